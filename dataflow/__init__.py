@@ -1,0 +1,1 @@
+"""Exact per-agent commission counters: Kafka in, PostgreSQL out."""

@@ -1,0 +1,1 @@
+"""Local Kafka and PostgreSQL, and sample traffic, for the demo, tests and benchmarks."""
