@@ -1,0 +1,47 @@
+# Needs only make and some Python from 3.8 on. The rest is fetched on first use.
+PYTHON ?= python3
+UV := .tools/bin/uv
+BIN := .venv/bin
+
+.PHONY: help install demo test test-kafka lint types lock clean
+
+help: ## List these targets
+	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/make \1: \2/p' Makefile
+
+install: .venv/installed ## Set up .venv with the locked dependencies
+
+demo: install ## Run sample traffic through the flow (ARGS="--events FILE --keep")
+	@$(BIN)/agent-performance demo $(ARGS)
+
+test: install ## Run the tests, on PostgreSQL and the embedded Kafka
+	$(BIN)/pytest --numprocesses=3 $(ARGS)
+
+test-kafka: install ## Run the integration tests on Apache Kafka (needs Java 17 and Maven)
+	$(BIN)/pytest tests/integration --kafka=apache --numprocesses=2 $(ARGS)
+
+lint: install ## Check style, format and the direction of imports
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/lint-imports
+
+types: install ## Check types
+	$(BIN)/mypy
+
+lock: .venv/created ## Bring requirements.lock in line with pyproject.toml (ARGS=--upgrade)
+	$(UV) pip compile pyproject.toml --group dev --all-extras --universal --python-version 3.11 \
+		--quiet --custom-compile-command "make lock" --output-file requirements.lock $(ARGS)
+
+clean: ## Remove the environment and caches from this folder
+	rm -rf .venv .tools dist .hypothesis .*_cache
+	find . -name __pycache__ -prune -exec rm -rf {} +
+
+# The interpreter lives in a cache folder. If that was emptied, start again.
+.venv/created: $(if $(and $(realpath $(BIN)/python),$(realpath $(UV))),,missing)
+	$(PYTHON) scripts/bootstrap.py
+	@touch $@
+
+.PHONY: missing
+
+.venv/installed: .venv/created requirements.lock pyproject.toml
+	$(UV) pip install --quiet --python .venv --exact --requirement requirements.lock --editable .
+	@touch $@
