@@ -1,0 +1,1 @@
+"""The event contract and the counter rules. Pure: no Bytewax, Kafka or PostgreSQL."""

@@ -1,0 +1,45 @@
+"""A fact: one thing that happened to one accrual."""
+
+from datetime import datetime
+from decimal import MAX_PREC, ROUND_UP, Context, Decimal
+from typing import Final
+
+from msgspec import Struct
+
+CREATED: Final = "Created"
+CONFIRMED: Final = "Confirmed"
+MONEY_RECEIVED: Final = "MoneyReceived"
+PAID: Final = "Paid"
+CANCELLED: Final = "Cancelled"
+
+STATUSES: Final = (CONFIRMED, MONEY_RECEIVED, PAID, CANCELLED)
+KINDS: Final = (CREATED, *STATUSES)
+COUNTED_KINDS: Final = (CREATED, PAID, CANCELLED)
+
+DEAL_CANCELLED: Final = "DealCancelled"
+
+# The default context rounds at 28 digits. ROUND_UP keeps an absurdly small number from becoming 0.
+EXACT: Final = Context(prec=MAX_PREC, rounding=ROUND_UP, traps=[])
+
+
+class Fact(Struct, array_like=True, gc=False):
+    """A row of the ledger, in its column order. (`accrual_id`, `kind`) is its identity.
+
+    Ids are lower-case GUIDs, times are in UTC, and all text is printable.
+    """
+
+    accrual_id: str
+    kind: str
+    agent_user_id: str
+    tenant_id: str
+    currency_id: str
+    amount: Decimal
+    cancel_reason: str | None = None
+    completed_at: datetime | None = None
+
+    # About the message that brought the fact. No rule looks at these.
+    message_id: str | None = None
+    occurred_at: datetime | None = None
+    topic_number: int = 0
+    kafka_partition: int = 0
+    kafka_offset: int = 0

@@ -1,0 +1,134 @@
+"""What each field of an event may hold. Every function returns the stored form or raises."""
+
+import re
+from datetime import UTC, datetime
+from decimal import Decimal
+from typing import Any, Final
+
+from dataflow.domain.facts import DEAL_CANCELLED, EXACT
+from dataflow.domain.spelling import AMBIGUOUS, fold_name
+
+INVALID_CODE: Final = "REWARDS_ACCRUAL_EVENT_INVALID"
+
+MAX_CURRENCY_LENGTH: Final = 64
+MAX_TEXT_LENGTH: Final = 256
+
+_AMOUNT = "CommissionAmount.Value"
+_CURRENCY = "CommissionAmount.CurrencyId"
+_AMOUNT_LIMIT = Decimal(10**18)
+_SMALLEST_STEP = Decimal("1e-28")
+_NO_GUID = "00000000-0000-0000-0000-000000000000"
+
+is_stored_guid = re.compile(
+    "[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12}"
+).fullmatch
+_guid_groups = re.compile(
+    r"(\{)?([0-9a-f]{8})(-?)([0-9a-f]{4})\3([0-9a-f]{4})\3([0-9a-f]{4})\3([0-9a-f]{12})(?(1)\})"
+).fullmatch
+_is_numeric = re.compile(r"[+-]?[0-9]+(\.[0-9]+)?").fullmatch
+
+
+class Invalid(Exception):
+    """The message breaks the contract. The reason is stable, and never quotes a value."""
+
+    def __init__(self, field: str, problem: str) -> None:
+        self.reason = f"{field}.{problem}"
+        super().__init__(self.reason)
+
+
+def unusable(field: str, value: Any) -> Invalid:
+    """The error for a value that can't be read at all."""
+    if value is AMBIGUOUS:
+        return Invalid(field, "ambiguous")
+    absent = value is None or (type(value) is str and not value.strip())
+    return Invalid(field, "missing" if absent else "malformed")
+
+
+def guid(field: str, value: Any) -> str:
+    if type(value) is not str:
+        raise unusable(field, value)
+    stored = value if is_stored_guid(value) else respell_guid(value)
+    if stored is None:
+        raise unusable(field, value)
+    if stored == _NO_GUID:
+        raise Invalid(field, "all-zeros")
+    return stored
+
+
+def respell_guid(text: str) -> str | None:
+    groups = _guid_groups(text.lower())
+    return "-".join(groups.group(2, 4, 5, 6, 7)) if groups else None
+
+
+def currency(value: Any) -> str:
+    """A GUID in lower case, a code in upper case, or an integer as text."""
+    code = str(value).strip() if type(value) in (str, int) else ""
+    if not code or not code.isprintable() or len(str(value)) > MAX_CURRENCY_LENGTH:
+        raise unusable(_CURRENCY, value)
+    return guid(_CURRENCY, code) if respell_guid(code) else code.upper()
+
+
+def amount(value: Any) -> Decimal:
+    if type(value) is not Decimal:
+        value = _number(value)
+    # Short, plain and unsigned is within every limit below, at a third of their cost.
+    digits = str(value)
+    if len(digits) <= 18 and "E" not in digits and digits[0].isdigit():
+        return value  # type: ignore[no-any-return]
+
+    if value < 0:
+        raise Invalid(_AMOUNT, "negative")
+    if value >= _AMOUNT_LIMIT:
+        raise Invalid(_AMOUNT, "too-large")
+    if EXACT.quantize(value, _SMALLEST_STEP) != value:
+        raise Invalid(_AMOUNT, "too-precise")
+    # The same number without -0, an exponent, or more trailing zeros than PostgreSQL takes.
+    places = min(max(-value.as_tuple().exponent, 0), 28)
+    return EXACT.quantize(value.copy_abs(), Decimal(f"1e-{places}"))
+
+
+def _number(value: Any) -> Decimal:
+    if type(value) is int or (type(value) is str and _is_numeric(value)):
+        return Decimal(value)
+    if type(value) is str and value.lstrip("+-").lower() in ("nan", "inf", "infinity"):
+        raise Invalid(_AMOUNT, "not-finite")
+    raise unusable(_AMOUNT, value)
+
+
+def instant(field: str, value: Any) -> datetime:
+    """An ISO 8601 time with an offset, in UTC, cut to microseconds."""
+    try:
+        moment = datetime.fromisoformat(value)
+        if moment.year == 1:
+            raise Invalid(field, "default")
+        if moment.tzinfo is None:
+            raise Invalid(field, "no-offset")
+        return moment.astimezone(UTC)
+    except (TypeError, ValueError, OverflowError):
+        raise unusable(field, value) from None
+
+
+def name(field: str, value: Any) -> str | None:
+    """The name of a status or reason. Numbers are refused: only the producer knows their order."""
+    if type(value) in (int, Decimal) or (type(value) is str and _is_numeric(value.strip())):
+        raise Invalid(field, "number")
+    if value is not None and type(value) is not str:
+        raise unusable(field, value)
+    return text(value.strip()) if value else None
+
+
+def cancel_reason(value: Any) -> str | None:
+    reason = name("CancelReason", value)
+    return DEAL_CANCELLED if reason and fold_name(reason) == fold_name(DEAL_CANCELLED) else reason
+
+
+def text(value: Any) -> str | None:
+    """Optional metadata as printable text of bounded length, or None. Never raises."""
+    if type(value) is bytes:
+        value = value.decode(errors="backslashreplace")
+    elif type(value) is int:
+        value = str(value)
+    elif type(value) is not str:
+        return None
+    printable: str = value if value.isprintable() else value.encode("unicode_escape").decode()
+    return printable[:MAX_TEXT_LENGTH] or None

@@ -1,0 +1,115 @@
+"""Settings, from `REWARDS_*` environment variables."""
+
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from psycopg import ProgrammingError
+from psycopg.conninfo import conninfo_to_dict
+from pydantic import (
+    BeforeValidator,
+    Field,
+    PositiveFloat,
+    SecretStr,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from dataflow.domain import values
+from dataflow.domain.contract import Carries
+from dataflow.errors import Fatal
+
+TopicName = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{1,249}$")]
+LogLevel = Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(str.lower)]
+
+
+class _Environment(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="REWARDS_", env_ignore_empty=True)
+
+    @classmethod
+    def load(cls) -> Self:
+        """Raises Fatal, naming each wrong variable but never its value."""
+        try:
+            return cls()
+        except ValidationError as error:
+            problems = []
+            for problem in error.errors():
+                what = "set it" if problem["type"] == "missing" else problem["msg"]
+                where = [f"REWARDS_{str(field).upper()}: " for field in problem["loc"][:1]]
+                problems.append("".join(where) + what.removeprefix("Value error, "))
+            raise Fatal("; ".join(problems)) from None
+
+
+class Topics(_Environment):
+    created_topic: TopicName = "pin.rewards.commission-accrual-created.v1"
+    status_topic: TopicName = "pin.rewards.commission-accrual-status-changed.v1"
+    corrected_topic: TopicName = "pin.rewards.agent-performance-corrected.v1"
+    dlq_topic: TopicName = "pin.rewards.agent-performance-dlq.v1"
+    consumer_group: str = "pin-rewards-agent-performance"
+
+    @property
+    def inputs(self) -> dict[str, Carries]:
+        return {
+            self.created_topic: "creations",
+            self.status_topic: "status-changes",
+            self.corrected_topic: "either",
+        }
+
+    @model_validator(mode="after")
+    def _distinct(self) -> Self:
+        if len({*self.inputs, self.dlq_topic}) < 4:
+            raise ValueError("the four REWARDS_*_TOPIC settings must name four different topics")
+        return self
+
+
+class KafkaSettings(Topics):
+    kafka_brokers: str
+    kafka_config: Path | None = None
+
+
+class DatabaseSettings(_Environment):
+    database_url: SecretStr
+    database_timeout_seconds: PositiveFloat = 60
+
+    @field_validator("database_url")
+    @classmethod
+    def _parses(cls, url: SecretStr) -> SecretStr:
+        # libpq's own errors would quote the URL, or a part of its password taken for a host.
+        advice = "use postgresql://USER:PASSWORD@HOST:PORT/DATABASE, the password percent-encoded"
+        try:
+            parts = conninfo_to_dict(url.get_secret_value())
+        except ProgrammingError:
+            raise ValueError(advice) from None
+        names = f"{parts.get('host')} {parts.get('dbname')}"
+        if "@" in names or str(parts.get("port", "")).strip("0123456789,"):
+            raise ValueError(advice)
+        return url
+
+
+class Settings(KafkaSettings, DatabaseSettings):
+    currencies: Annotated[frozenset[str], NoDecode] = frozenset()
+    metrics_address: str = "127.0.0.1:9464"
+    stop_at_end: bool = False
+    log_level: LogLevel = "info"
+    drift_check_seconds: PositiveFloat = 120
+    stall_seconds: PositiveFloat = 60
+    stop_seconds: PositiveFloat = 25
+
+    @field_validator("currencies", mode="before")
+    @classmethod
+    def _stored_forms(cls, listed: object) -> object:
+        if not isinstance(listed, str):
+            return listed
+        try:
+            return {values.currency(each) for each in listed.split(",") if each.strip()}
+        except values.Invalid:
+            raise ValueError("list GUIDs, codes or integers, separated by commas") from None
+
+    @field_validator("metrics_address")
+    @classmethod
+    def _host_and_port(cls, address: str) -> str:
+        host, _, port = address.rpartition(":")
+        if address.lower() != "off" and not (host and port.isdecimal() and int(port) < 65536):
+            raise ValueError("use HOST:PORT, or off")
+        return address.lower()

@@ -1,0 +1,1 @@
+"""Logs, metrics and health. No amount and no InvestorUserId may be passed to any of them."""

@@ -1,0 +1,83 @@
+"""JSON logs on standard error, with a budget for the lines that come once for each event."""
+
+import logging
+import sys
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from time import monotonic
+
+import msgspec
+import structlog
+
+from dataflow.domain.facts import CREATED, Fact
+
+BURST = 1000
+LINES_PER_SECOND = 100
+
+log: structlog.typing.FilteringBoundLogger = structlog.get_logger()
+
+
+def configure(level: str = "info") -> None:
+    structlog.configure(
+        processors=[
+            structlog.processors.add_log_level,
+            structlog.processors.TimeStamper(fmt="iso"),
+            structlog.processors.JSONRenderer(lambda line, **_: msgspec.json.encode(line)),
+        ],
+        wrapper_class=structlog.make_filtering_bound_logger(level),
+        logger_factory=structlog.BytesLoggerFactory(sys.stderr.buffer),
+    )
+    # What libraries say may quote data, and isn't JSON.
+    logging.getLogger().addHandler(logging.NullHandler())
+
+
+class _Budget:
+    """A token bucket. Threads may race on it, at the cost of a line more or less."""
+
+    def __init__(self) -> None:
+        self.lines = float(BURST)
+        self.refilled = monotonic()
+        self.suppressed = 0
+
+    def spend(self, wanted: int) -> int:
+        now = monotonic()
+        self.lines = min(BURST, self.lines + (now - self.refilled) * LINES_PER_SECOND)
+        self.refilled = now
+        granted = max(0, min(wanted, int(self.lines)))
+        self.lines -= granted
+        self.suppressed += wanted - granted
+        return granted
+
+
+_budgets: defaultdict[str, _Budget] = defaultdict(_Budget)
+
+
+def each_fact(
+    event: str,
+    facts: Sequence[Fact],
+    level: int = logging.INFO,
+    *,
+    total: int | None = None,
+    **extra: object,
+) -> None:
+    """Log `event` for each fact, within its budget. `facts` may be a sample of `total` facts."""
+    for fact in facts[: _budgets[event].spend(len(facts) if total is None else total)]:
+        ids = {
+            "MessageId": fact.message_id,
+            "AccrualId": fact.accrual_id,
+            "AgentUserId": fact.agent_user_id,
+            "TenantId": fact.tenant_id,
+            "ToStatus": None if fact.kind == CREATED else fact.kind,
+        }
+        line(event, ids | extra, level)
+
+
+def allows(event: str) -> bool:
+    """Spend one line of `event`'s budget, if it has one left."""
+    return _budgets[event].spend(1) == 1
+
+
+def line(event: str, fields: Mapping[str, object], level: int) -> None:
+    """Write a line that the budget has allowed. It tells how many were left out before it."""
+    suppressed, _budgets[event].suppressed = _budgets[event].suppressed, 0
+    log.log(level, event, **fields, **({"suppressed": suppressed} if suppressed else {}))
