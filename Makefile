@@ -16,7 +16,7 @@ demo: install ## Run sample traffic through the flow (ARGS="--events FILE --keep
 test: install ## Run the tests, on PostgreSQL and the embedded Kafka
 	$(BIN)/pytest --numprocesses=3 $(ARGS)
 
-test-kafka: install ## Run the integration tests on Apache Kafka (needs Java 17 and Maven)
+test-kafka: install ## Run the integration tests on Apache Kafka
 	$(BIN)/pytest tests/integration --kafka=apache --numprocesses=2 $(ARGS)
 
 lint: install ## Check style, format and the direction of imports

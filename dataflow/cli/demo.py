@@ -1,0 +1,23 @@
+"""`agent-performance demo`."""
+
+from pathlib import Path
+
+import click
+
+
+@click.command()
+@click.option(
+    "--events",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Your own events instead of the sample: JSON Lines, a JSON array or a `kcat -J` dump.",
+)
+@click.option("--keep", is_flag=True, help="Keep everything running until Ctrl-C.")
+def demo(events: Path | None, keep: bool) -> None:
+    """Run events through the flow, on a private Kafka and PostgreSQL.
+
+    It needs no setup, and ignores your REWARDS_*, BYTEWAX_*, PG* and OTEL_* variables.
+    """
+    # Imported here so that the other commands don't wait for it.
+    from dataflow.local.demo import run
+
+    run(events, keep=keep)

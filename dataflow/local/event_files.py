@@ -1,0 +1,97 @@
+"""The user's own events, from JSON Lines, a JSON array or a `kcat -J` dump, byte for byte."""
+
+import json
+import re
+from collections.abc import Iterator
+from itertools import chain, islice
+from pathlib import Path
+
+import msgspec
+
+from dataflow.domain.envelope import PAYLOAD, Headers, unwrap
+from dataflow.domain.values import Invalid
+from dataflow.errors import Fatal
+from dataflow.local.json_texts import json_texts, original_bytes
+from dataflow.local.message import DEFAULT_TOPICS, Message, Role, topic_names
+
+_TO_STATUS = PAYLOAD.index("ToStatus")
+_TOPICS = topic_names(DEFAULT_TOPICS)
+_NULL = msgspec.Raw(b"null")
+_starts_an_object = re.compile(rb'\s*\{\s*["}]').match
+
+
+class _Record(msgspec.Struct):
+    """A line of `kcat -J`. Its strings hold the message's bytes, which needn't be UTF-8."""
+
+    topic: str
+    offset: int
+    payload: msgspec.Raw
+    key: msgspec.Raw = _NULL
+    headers: list[msgspec.Raw] | dict[str, msgspec.Raw] | None = None
+    ts: int | None = None
+
+
+def read_events(path: Path) -> Iterator[Message]:
+    """The file's events in order, bad ones too, for the flow to judge.
+
+    Raises Fatal at once if the file doesn't start like one of the formats.
+    """
+    texts = json_texts(path)
+    start = list(islice(texts, 100))
+    if not start:
+        raise Fatal(f"{path} holds no events.")
+    if not any(_starts_an_object(text) for _, text in start):
+        raise Fatal(
+            f"{path} doesn't start with JSON objects in UTF-8. "
+            "Give JSON Lines, a JSON array or the output of `kcat -J`, saved as UTF-8."
+        )
+    return (_message(text, line, path) for line, text in chain(start, texts))
+
+
+def _message(text: bytes, line: int, path: Path) -> Message:
+    try:
+        record = msgspec.json.decode(text, type=_Record)
+    except (ValueError, RecursionError):
+        return Message(_role_of(text), None, text, line=line)
+    try:
+        key, value, headers = _bytes(record.key), _bytes(record.payload), _headers(record)
+    except ValueError:
+        raise Fatal(f"{path}, line {line}: this isn't a message as `kcat -J` writes it.") from None
+    # A test environment's topic is often the usual name with a prefix or suffix.
+    role = next((role for role, name in _TOPICS.items() if name in record.topic), None)
+    timestamp = record.ts if record.ts and 0 < record.ts < 2**63 else 0
+    return Message(role or _role_of(value), key, value, headers, timestamp, line)
+
+
+def _role_of(value: bytes | None) -> Role:
+    try:
+        payload, _ = unwrap(value)
+    except Invalid:
+        return "created"  # It is dead-lettered on any topic.
+    return "created" if payload[_TO_STATUS] is None else "status"
+
+
+def _headers(record: _Record) -> Headers:
+    """kcat writes names and values in one flat list, or maps each name to a list of values."""
+    if isinstance(record.headers, dict):
+        return [
+            (name, _bytes(value))
+            for name, values in record.headers.items()
+            for value in _one_or_many(values)
+        ]
+    flat = [_bytes(item) for item in record.headers or []]
+    names = [(name or b"").decode(errors="replace") for name in flat[::2]]
+    return list(zip(names, flat[1::2], strict=True))
+
+
+def _one_or_many(raw: msgspec.Raw) -> list[msgspec.Raw]:
+    is_list = bytes(raw).startswith(b"[")
+    return msgspec.json.decode(raw, type=list[msgspec.Raw]) if is_list else [raw]
+
+
+def _bytes(raw: msgspec.Raw) -> bytes | None:
+    text = bytes(raw)
+    if text.startswith(b'"'):
+        return original_bytes(json.loads(text.decode(errors="surrogateescape")))
+    # Anything but null has been expanded in place, as by jq's `fromjson`.
+    return None if text == b"null" else text

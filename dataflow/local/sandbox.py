@@ -1,0 +1,147 @@
+"""The whole system on loopback, in a temporary folder: Kafka, PostgreSQL and the real worker."""
+
+import os
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+from typing import Self
+from urllib.request import ProxyHandler, build_opener
+
+import msgspec
+from confluent_kafka import Consumer, KafkaError, Producer, TopicPartition
+from confluent_kafka import Message as Received
+
+from dataflow.errors import Fatal
+from dataflow.local.child import Child
+from dataflow.local.embedded_kafka import PARTITIONS, EmbeddedKafka
+from dataflow.local.message import DEFAULT_TOPICS, Message
+from dataflow.local.ports import HOST, free_port
+from dataflow.local.postgres import Postgres
+from dataflow.local.rounds import MAX_MESSAGE_BYTES
+
+# Carries a message's line in its file through to its dead letter.
+LINE_HEADER = "demo.line"
+
+_FOREIGN_SETTINGS = ("REWARDS_", "BYTEWAX_", "PG", "OTEL_")
+_KAFKA_SECONDS = 60
+
+
+class Sandbox:
+    """Everything that it starts ends with the `with` block.
+
+    Entering removes the user's own settings from this process's environment, where libpq and
+    the worker would find them and might reach a real deployment.
+    """
+
+    def __enter__(self) -> Self:
+        for name in list(os.environ):
+            if name.upper().startswith(_FOREIGN_SETTINGS):
+                del os.environ[name]
+
+        with ExitStack() as stack:
+            scratch = tempfile.TemporaryDirectory(prefix="agent-performance-demo-")
+            self._folder = Path(stack.enter_context(scratch))
+            self.database_url = stack.enter_context(Postgres(self._folder, fsync=False)).url
+            kafka = stack.enter_context(EmbeddedKafka())
+            kafka.create_topics(*DEFAULT_TOPICS.inputs, DEFAULT_TOPICS.dlq_topic)
+            self._brokers = kafka.brokers
+            self._stack = stack.pop_all()
+        self.log = self._folder / "worker.log"
+        self._dlq_positions = dict.fromkeys(range(PARTITIONS), 0)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    @property
+    def settings(self) -> dict[str, str]:
+        return {"REWARDS_KAFKA_BROKERS": self._brokers, "REWARDS_DATABASE_URL": self.database_url}
+
+    def send(self, messages: Iterable[tuple[str, int, Message]]) -> None:
+        """Blocks until Kafka has every message, each on its given topic and partition."""
+        refusals: list[KafkaError] = []
+        producer = Producer(
+            {
+                "bootstrap.servers": self._brokers,
+                "enable.idempotence": True,
+                "message.max.bytes": 2 * MAX_MESSAGE_BYTES,
+                "message.timeout.ms": _KAFKA_SECONDS * 1000,
+                "queue.buffering.max.messages": 0,  # No limit.
+                "delivery.report.only.error": True,
+                "on_delivery": lambda error, _: refusals.append(error),
+            }
+        )
+        with closing(producer):
+            for topic, partition, message in messages:
+                line = [(LINE_HEADER, b"%d" % message.line)] if message.line else []
+                producer.produce(
+                    topic,
+                    message.value,
+                    message.key,
+                    partition=partition,
+                    timestamp=message.timestamp_ms,
+                    headers=[*message.headers, *line],
+                )
+            producer.flush()
+        if refusals:
+            raise Fatal(f"The embedded Kafka refused a message: {refusals[0].str()}")
+
+    def catch_up(self) -> None:
+        """Runs the worker until it has read the topics to their end."""
+        worker = self._start_worker(REWARDS_STOP_AT_END="true", REWARDS_METRICS_ADDRESS="off")
+        self.wait_for(worker)
+
+    def go_live(self) -> tuple[Child, str]:
+        """Starts a worker that keeps running. Returns it and its metrics' URL once it is live."""
+        address = f"{HOST}:{free_port()}"
+        url = f"http://{address}/metrics"
+        worker = self._start_worker(REWARDS_METRICS_ADDRESS=address)
+        worker.wait_until_ready("The worker", lambda: _is_live(url))
+        return worker, url
+
+    def wait_for(self, worker: Child) -> None:
+        """Blocks until the worker exits. Raises Fatal, with its last words, if it failed."""
+        worker.process.wait()
+        if code := worker.poll():
+            raise Fatal(f"The worker stopped with code {code}: {self._last_words()}")
+
+    def new_dead_letters(self) -> Iterator[Received]:
+        """Those written since the last call."""
+        topic, positions = DEFAULT_TOPICS.dlq_topic, self._dlq_positions
+        config = {"bootstrap.servers": self._brokers, "group.id": "demo", "fetch.wait.max.ms": 10}
+        with closing(Consumer(config | {"auto.offset.reset": "error"})) as consumer:
+            places = [TopicPartition(topic, *position) for position in positions.items()]
+            ends = [consumer.get_watermark_offsets(place, _KAFKA_SECONDS)[1] for place in places]
+            consumer.assign(places)
+            for _ in range(sum(ends) - sum(positions.values())):
+                letter = consumer.poll(_KAFKA_SECONDS)
+                if letter is None or letter.error():
+                    raise Fatal("The embedded Kafka has lost dead letters.")
+                yield letter
+        self._dlq_positions = dict(enumerate(ends))
+
+    def _start_worker(self, **settings: str) -> Child:
+        recovery = ["-r", "recovery", "-s", "10", "-b", "0"]
+        worker = Child(
+            [sys.executable, "-m", "bytewax.run", "dataflow.flow", *recovery],
+            self.log,
+            cwd=self._folder,
+            env={**os.environ, **self.settings, **settings},
+        )
+        self._stack.callback(worker.end)
+        return worker
+
+    def _last_words(self) -> str:
+        last = self.log.read_text(errors="replace").strip().rpartition("\n")[2]
+        with suppress(ValueError, KeyError):
+            return str(msgspec.json.decode(last, type=dict)["message"])
+        return last
+
+
+def _is_live(metrics_url: str) -> bool:
+    direct = build_opener(ProxyHandler({}))
+    with suppress(OSError), direct.open(metrics_url, timeout=5) as response:
+        return b"\nrewards_perf_live 1" in response.read()
+    return False
