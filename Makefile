@@ -22,7 +22,7 @@ test-kafka: install ## Run the integration tests on Apache Kafka
 lint: install ## Check style, format and the direction of imports
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo
 
 types: install ## Check types
 	$(BIN)/mypy

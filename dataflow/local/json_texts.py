@@ -51,8 +51,10 @@ def _values(text: str, path: Path) -> Iterator[tuple[int, str]]:
         try:
             _, end = _SCANNER.raw_decode(text, start)
         except json.JSONDecodeError as error:
-            where = f"line {error.lineno}, column {error.colno}"
-            raise Fatal(f"{path}, {where}: not valid JSON ({error.msg}).") from None
+            raise Fatal(
+                f"{path}, line {error.lineno}, column {error.colno}: not valid JSON ({error.msg}). "
+                "Mend it, or give JSON Lines in UTF-8, where a bad line is only dead-lettered."
+            ) from None
         except RecursionError:
             raise Fatal(f"{path}, line {line}: the JSON is nested too deeply.") from None
         yield line, text[start:end]

@@ -101,7 +101,7 @@ class Traffic:
         # Every fifth row is the agent of the row before it, at a second agency.
         agent = row - 1 if row % 5 == 4 else row
         tenant = row % max(2, self.rows // _ROWS_PER_TENANT)
-        kopecks = int(random.lognormvariate(16, 0.7))
+        kopecks = int(random.lognormvariate(15, 0.7))
         common = {
             "AccrualId": _guid(random),
             "AgentUserId": _known_guid(self.seed, "agent", agent),
