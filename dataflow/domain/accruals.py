@@ -27,7 +27,7 @@ CANCELLED_ELSEWHERE: Final = "cancelled-in-another-row-or-currency"
 # counted fact's terms; then the stake of a creation or cancellation that awaits the other.
 _SLOTS = {kind: slot for slot, kind in enumerate(KINDS)}
 _PAID_SLOT, _CANCELLED_SLOT, _STAKE = _SLOTS[PAID], _SLOTS[CANCELLED], len(KINDS)
-_UNSEEN = [None] * (len(KINDS) + 1)
+_UNSEEN: list[Any] = [None] * (len(KINDS) + 1)
 _pack, _unpack = msgpack.Encoder().encode, msgpack.Decoder().decode
 
 

@@ -1,7 +1,6 @@
 """Finding fields by name, whatever their letter case, `_` or `-`."""
 
 from collections.abc import Callable
-from functools import lru_cache
 from operator import itemgetter
 from typing import Any
 
@@ -12,9 +11,10 @@ Picker = Callable[[Fields], tuple[Any, ...]]
 AMBIGUOUS = object()
 
 _ABSENT = ""
+_REMEMBERED_KEY_SETS = 256
+_REMEMBERED_LENGTH = 4096
 
 
-@lru_cache(maxsize=256)
 def fold_name(name: str) -> str:
     """The form in which names, statuses and reasons are compared."""
     return name.replace("_", "").replace("-", "").strip().lower()
@@ -27,22 +27,31 @@ def picker(*names: str) -> Picker:
     """
 
     # A producer writes the same keys in every message, so each set is matched only once.
-    @lru_cache(maxsize=128)
-    def getter(keys: tuple[str, ...]) -> Picker:
-        spellings: dict[str, list[str]] = {fold_name(name): [] for name in names}
-        for key in keys:
-            spellings.get(fold_name(key), []).append(key)
-        found = [spelt or [_ABSENT] for spelt in spellings.values()]
-        if any(len(spelt) > 1 for spelt in found):
-            return lambda fields: tuple(_agreed([fields[key] for key in keys]) for keys in found)
-        return itemgetter(*(key for (key,) in found))
+    getters: dict[tuple[str, ...], Picker] = {}
 
     def pick(fields: Fields) -> tuple[Any, ...]:
-        get = getter(tuple(fields))
+        keys = tuple(fields)
+        get = getters.get(keys)
+        if get is None:
+            get = _match(names, keys)
+            if len(getters) >= _REMEMBERED_KEY_SETS:
+                getters.clear()
+            if sum(map(len, keys)) <= _REMEMBERED_LENGTH:
+                getters[keys] = get
         fields[_ABSENT] = None
         return get(fields)
 
     return pick
+
+
+def _match(names: tuple[str, ...], keys: tuple[str, ...]) -> Picker:
+    spellings: dict[str, list[str]] = {fold_name(name): [] for name in names}
+    for key in keys:
+        spellings.get(fold_name(key), []).append(key)
+    found = [spelt or [_ABSENT] for spelt in spellings.values()]
+    if any(len(spelt) > 1 for spelt in found):
+        return lambda fields: tuple(_agreed([fields[key] for key in spelt]) for spelt in found)
+    return itemgetter(*(key for (key,) in found))
 
 
 def _agreed(values: list[Any]) -> Any:

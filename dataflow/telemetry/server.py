@@ -23,7 +23,7 @@ def serve(settings: Settings) -> None:
     class Handler(MetricsHandler):
         timeout = 10
 
-        def do_GET(self) -> None:
+        def do_GET(self) -> None:  # noqa: N802
             path = self.path.partition("?")[0]
             stall = "stalled" if health.stalled(settings.stall_seconds) else None
             if path == "/metrics":

@@ -1,0 +1,3 @@
+from dataflow.cli.main import main
+
+main(prog_name="agent-performance")

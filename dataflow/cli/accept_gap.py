@@ -1,0 +1,49 @@
+"""`agent-performance accept-gap`."""
+
+from getpass import getuser
+
+import click
+
+from dataflow.errors import Fatal
+from dataflow.kafka.cluster import Cluster
+from dataflow.runtime.survey import survey
+from dataflow.settings import Settings
+from dataflow.store import positions, runs, schema
+from dataflow.store.connection import queries, session
+
+
+@click.command("accept-gap")
+@click.option("--yes", is_flag=True, help="Don't ask.")
+def accept_gap(yes: bool) -> None:
+    """Go on without events that expired in Kafka before they were read.
+
+    The counters will lack those events. The offsets, and who accepted their loss, are recorded
+    in rewards.agent_performance_gaps.
+
+    \b
+    Example:
+      agent-performance accept-gap --yes
+    """
+    settings = Settings.load()
+    with session(settings) as connection:
+        if not queries.try_writer_lock(connection):
+            raise Fatal(f"A worker is running: {runs.writer(connection)}. A gap would stop it.")
+        schema.migrate(connection)
+        with connection.transaction():
+            found = survey(connection, Cluster(settings))
+            gaps = [partition for partition in found if partition.gap]
+            for partition in gaps:
+                click.echo(f"Expired unread: {partition.describe_gap()}")
+            if gaps and not yes:
+                click.confirm("Do without these events for good?", abort=True)
+            for partition in gaps:
+                queries.add_gap(
+                    connection,
+                    topic_number=partition.stored.topic_number,
+                    partition=partition.stored.partition,
+                    first_offset=partition.gap[0],
+                    last_offset=partition.gap[-1],
+                    accepted_by=getuser(),
+                )
+            positions.store(connection, [partition.opening(replay=False) for partition in found])
+    click.echo("Accepted. The worker can start." if gaps else "There is no gap.")

@@ -1,0 +1,45 @@
+"""`agent-performance init`."""
+
+import click
+
+from dataflow.errors import Fatal
+from dataflow.kafka.cluster import Cluster
+from dataflow.settings import DatabaseSettings, KafkaSettings
+from dataflow.store import ledger, runs, schema
+from dataflow.store.connection import queries, session
+
+
+@click.command()
+@click.option("--print-sql", is_flag=True, help="Print the SQL for a new database; change nothing.")
+@click.option("--only", type=click.Choice(["database", "topics"]), help="Leave the other alone.")
+def init(print_sql: bool, only: str | None) -> None:
+    """Make the tables and our two topics.
+
+    The worker does this by itself where it has the permissions. It is safe to repeat.
+
+    \b
+    Examples:
+      agent-performance init
+      agent-performance init --print-sql | psql -v ON_ERROR_STOP=1 "$OWNER_URL"
+      agent-performance init --only topics
+    """
+    if print_sql:
+        click.echo(schema.printable_sql())
+        return
+    if only != "topics":
+        _init_database(DatabaseSettings.load())
+    if only != "database":
+        settings = KafkaSettings.load()
+        made = Cluster(settings).create_own_topics()
+        for topic in (settings.dlq_topic, settings.corrected_topic):
+            click.echo(f"Topic {topic} {'was made' if topic in made else 'is there'}.")
+
+
+def _init_database(settings: DatabaseSettings) -> None:
+    with session(settings) as connection:
+        if queries.try_writer_lock(connection):
+            schema.migrate(connection)
+            ledger.build_indexes(connection)
+        elif not schema.is_current(connection):
+            raise Fatal(f"Stop the worker first: {runs.writer(connection)} is writing.")
+    click.echo("Schema rewards is up to date.")

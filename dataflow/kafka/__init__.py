@@ -1,0 +1,1 @@
+"""Kafka clients, and what we ask of the cluster besides messages."""

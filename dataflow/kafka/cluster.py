@@ -1,0 +1,177 @@
+"""Topics, their partitions and their offsets."""
+
+from collections.abc import Iterable
+from concurrent.futures import Future
+from time import sleep
+from typing import Any, NamedTuple
+
+from confluent_kafka import (
+    ConsumerGroupTopicPartitions,
+    IsolationLevel,
+    KafkaError,
+    KafkaException,
+    TopicCollection,
+    TopicPartition,
+)
+from confluent_kafka.admin import AclOperation, ClusterMetadata, NewTopic, OffsetSpec
+
+from dataflow.errors import Fatal, Unavailable
+from dataflow.kafka import clients
+from dataflow.settings import KafkaSettings
+
+PartitionKey = tuple[str, int]
+
+TIMEOUT = 5
+
+# Our topics hold the only copy of what they hold, and a dead letter outgrows its original.
+_OWN_TOPIC = {"retention.ms": "-1", "cleanup.policy": "delete", "max.message.bytes": str(2**21)}
+
+
+class NoSuchTopic(Fatal):
+    """An input topic is missing, or hidden from us."""
+
+
+class Topic(NamedTuple):
+    kafka_id: str  # empty where the cluster has no topic ids
+    partitions: int
+
+
+class Cluster:
+    """Every method blocks for a few seconds at most, and raises Unavailable or Fatal."""
+
+    def __init__(self, settings: KafkaSettings) -> None:
+        self._settings = settings
+        self._admin = clients.admin(settings)
+
+    def create_own_topics(self) -> list[str]:
+        """Make the DLQ and the corrected topic if they are missing. Returns those that were."""
+        settings, metadata = self._settings, self._metadata()
+        own = (settings.dlq_topic, settings.corrected_topic)
+        missing = [name for name in own if name not in metadata.topics]
+        if not _has_controller(metadata):
+            # librdkafka's embedded cluster makes a topic only when it is asked about it.
+            asking = clients.admin(settings, auto_create=True)
+            for name in {*own, *settings.inputs} - metadata.topics.keys():
+                _ask("topic " + name, asking.list_topics, name, timeout=TIMEOUT)
+        else:
+            for name in missing:
+                self._create(name)
+        return missing
+
+    def check_permissions(self) -> None:
+        """Stop now for a permission that the first event would otherwise find missing."""
+        if not _has_controller(self._metadata()):
+            return
+        needs = dict.fromkeys(self._settings.inputs, AclOperation.READ)
+        needs[self._settings.dlq_topic] = AclOperation.WRITE
+        for name, topic in self._describe(needs, include_authorized_operations=True).items():
+            allowed = topic.authorized_operations
+            if allowed and needs[name] not in allowed:
+                raise Fatal(
+                    f"Kafka: the user in REWARDS_KAFKA_CONFIG needs {needs[name].name} "
+                    f"on topic {name}."
+                )
+
+    def inputs(self) -> dict[str, Topic]:
+        metadata, names = self._metadata(), list(self._settings.inputs)
+        for name in names:
+            if name not in metadata.topics:
+                raise NoSuchTopic(
+                    f"Kafka has no topic {name}, or won't let us describe it. "
+                    "Create it, grant access, or correct the REWARDS_*_TOPIC setting."
+                )
+        if not _has_controller(metadata):
+            return {name: Topic("", len(metadata.topics[name].partitions)) for name in names}
+        return {
+            name: Topic(str(topic.topic_id), len(topic.partitions))
+            for name, topic in self._describe(names).items()
+        }
+
+    def starts(self, partitions: Iterable[PartitionKey]) -> dict[PartitionKey, int]:
+        return self._offsets(partitions, OffsetSpec.earliest(), IsolationLevel.READ_UNCOMMITTED)
+
+    def ends(self, partitions: Iterable[PartitionKey]) -> dict[PartitionKey, int]:
+        """Where reading stops for now: at the end, or at a transaction that is still open."""
+        return self._offsets(partitions, OffsetSpec.latest(), IsolationLevel.READ_COMMITTED)
+
+    def set_group_offsets(self, offsets: dict[PartitionKey, int]) -> None:
+        group = self._settings.consumer_group
+        request = ConsumerGroupTopicPartitions(
+            group, [TopicPartition(*key, offset) for key, offset in offsets.items()]
+        )
+        (reply,) = self._admin.alter_consumer_group_offsets(
+            [request], request_timeout=TIMEOUT
+        ).values()
+        for partition in _result(f"group {group}", reply).topic_partitions:
+            if partition.error:
+                raise clients.translate(partition.error, f"group {group}")
+
+    def _offsets(
+        self, partitions: Iterable[PartitionKey], spec: Any, isolation: IsolationLevel
+    ) -> dict[PartitionKey, int]:
+        replies = self._admin.list_offsets(
+            {TopicPartition(*key): spec for key in partitions},
+            isolation_level=isolation,
+            request_timeout=TIMEOUT,
+        )
+        return {
+            (asked.topic, asked.partition): _result(f"topic {asked.topic}", reply).offset
+            for asked, reply in replies.items()
+        }
+
+    def _describe(self, names: Iterable[str], **options: bool) -> dict[str, Any]:
+        replies = self._admin.describe_topics(
+            TopicCollection(list(names)), request_timeout=TIMEOUT, **options
+        )
+        return {name: _result(f"topic {name}", reply) for name, reply in replies.items()}
+
+    def _metadata(self) -> ClusterMetadata:
+        try:
+            metadata: ClusterMetadata = _ask("brokers", self._admin.list_topics, timeout=TIMEOUT)
+            return metadata
+        finally:
+            self._admin.poll(0)  # raises Fatal if the reason is a refused sign-in
+
+    def _create(self, name: str) -> None:
+        """Brokers hear of a new topic a moment after the controller has made it."""
+        topic = NewTopic(name, num_partitions=-1, replication_factor=-1, config=_OWN_TOPIC)
+        try:
+            self._admin.create_topics([topic], request_timeout=3 * TIMEOUT)[name].result()
+        except KafkaException as failure:
+            error: KafkaError = failure.args[0]
+            if error.code() in _REFUSALS:
+                raise Fatal(
+                    f"Kafka has no topic {name} that we may see, and won't let us create it "
+                    f"({error.name()}). Have an administrator run `agent-performance init`."
+                ) from None
+            if error.code() != KafkaError.TOPIC_ALREADY_EXISTS:
+                raise clients.translate(error, f"topic {name}") from None
+        for _ in range(50):
+            if name in self._metadata().topics:
+                return
+            sleep(0.1)
+        raise Unavailable("kafka", f"topic {name} is still being made")
+
+
+_REFUSALS = (
+    KafkaError.TOPIC_AUTHORIZATION_FAILED,
+    KafkaError.CLUSTER_AUTHORIZATION_FAILED,
+    KafkaError.POLICY_VIOLATION,
+    KafkaError.INVALID_CONFIG,
+)
+
+
+def _has_controller(metadata: ClusterMetadata) -> bool:
+    """Without one, requests about topics only time out."""
+    return metadata.controller_id in metadata.brokers
+
+
+def _result(subject: str, reply: Future[Any]) -> Any:
+    return _ask(subject, reply.result)
+
+
+def _ask(subject: str, request: Any, *args: Any, **kwargs: Any) -> Any:
+    try:
+        return request(*args, **kwargs)
+    except KafkaException as failure:
+        raise clients.translate(failure.args[0], subject) from None

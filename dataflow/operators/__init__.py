@@ -1,0 +1,1 @@
+"""The steps between the sources and the sinks."""

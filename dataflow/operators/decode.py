@@ -1,0 +1,107 @@
+"""Messages in; facts out one way, dead letters and progress the other."""
+
+import logging
+from datetime import UTC, datetime, timedelta
+from functools import cached_property
+
+import bytewax.operators as op
+from bytewax.dataflow import Stream
+from confluent_kafka import Message
+
+from dataflow.domain.contract import Contract, UnknownStatus, has_other_version, identify
+from dataflow.domain.envelope import Headers, unwrap
+from dataflow.domain.facts import Fact
+from dataflow.domain.values import Invalid
+from dataflow.items import DeadLetter, Facts, Messages, Receipt
+from dataflow.lifecycle import guarded
+from dataflow.run import Run
+from dataflow.telemetry import logs, metrics
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MILLISECOND = timedelta(milliseconds=1)
+_LAST_MILLISECOND = (datetime.max.replace(tzinfo=UTC) - _EPOCH) // _MILLISECOND
+
+
+def decode(
+    step: str, messages: Stream[Messages], run: Run
+) -> tuple[Stream[Facts], Stream[Receipt]]:
+    decoded = op.flat_map(step, messages, Decoder(run).decode)
+    split = op.branch(f"{step}_split", decoded, lambda item: isinstance(item, Facts))
+    return split.trues, split.falses  # type: ignore[return-value]
+
+
+class Decoder:
+    def __init__(self, run: Run) -> None:
+        self._run = run
+
+    @cached_property
+    def _contract(self) -> Contract:
+        """Not before the first batch: the table's currency column is known only by then."""
+        return Contract(self._run.settings.currencies, guid_currencies=self._run.guid_currencies)
+
+    @guarded
+    def decode(self, batch: Messages) -> list[Facts | Receipt]:
+        if not batch.messages:
+            return [Receipt([], batch.progress)]
+        source = next(iter(batch.opened.values()))
+        carries, topic_number = self._run.settings.inputs[source.topic], source.topic_number
+        read = self._contract.read
+        facts, letters, unknown, other_version = [], [], [], []
+
+        for message in batch.messages:
+            headers, unwrapped = _headers(message), None
+            try:
+                payload, metadata = unwrapped = unwrap(message.value(), headers)
+                fact = read(carries, payload, metadata)
+            except Invalid as invalid:
+                if _is_news(message, batch):
+                    ids = identify(*(unwrapped or unwrap(b"{}", headers)))
+                    letter = DeadLetter(
+                        message, headers or [], source.kafka_id, invalid.reason, ids
+                    )
+                    letters.append(letter)
+                continue
+            except UnknownStatus as skipped:
+                if _is_news(message, batch):
+                    unknown.append(skipped.fact)
+                continue
+            fact.topic_number = topic_number
+            fact.kafka_partition = message.partition()  # type: ignore[assignment]
+            fact.kafka_offset = message.offset()  # type: ignore[assignment]
+            if fact.occurred_at is None:
+                fact.occurred_at = _kafka_time(message)
+            if has_other_version(metadata) and _is_news(message, batch):
+                other_version.append(fact)
+            facts.append(fact)
+
+        _announce(len(batch.messages), facts, unknown, other_version)
+        batch.progress.facts = len(facts)
+        return [Facts(facts), Receipt(letters, batch.progress)]
+
+
+def _headers(message: Message) -> Headers | None:
+    try:
+        return message.headers()  # type: ignore[return-value]
+    except (SystemError, UnicodeError):  # a name that isn't UTF-8 takes the others with it
+        return None
+
+
+def _is_news(message: Message, batch: Messages) -> bool:
+    """A replay neither dead-letters a message again nor raises its alerts again."""
+    return (message.offset() or 0) >= batch.opened[message.partition() or 0].position
+
+
+def _kafka_time(message: Message) -> datetime | None:
+    _, milliseconds = message.timestamp()
+    return _EPOCH + _MILLISECOND * milliseconds if 0 <= milliseconds <= _LAST_MILLISECOND else None
+
+
+def _announce(read: int, facts: list[Fact], unknown: list[Fact], other_version: list[Fact]) -> None:
+    metrics.consumed.inc(read)
+    logs.each_fact("consumed", facts)
+    if unknown:
+        metrics.unknown_statuses.inc(len(unknown))
+        logs.each_fact("unknown-status", unknown, logging.WARNING)
+    if other_version:
+        metrics.contract_mismatches.inc(len(other_version))
+        logs.each_fact("contract-mismatch", other_version, logging.WARNING)

@@ -1,0 +1,1 @@
+"""What happens around the flow: starting a run, and the threads that keep watch over it."""

@@ -1,0 +1,68 @@
+"""The recovery directory: one partition, on process 0.
+
+With a partition on each process, wiping one of them would silently drop part of the state.
+"""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from bytewax.recovery import init_db_dir
+
+from dataflow.errors import Fatal
+from dataflow.telemetry.logs import log
+
+# Tells state that process 0 made from any other, also where processes share a directory.
+_OWNED = "process-0"
+
+
+def keep(directory: Path | None, *, wanted: bool) -> bool:
+    """Whether there is state to resume from. If not, whatever was there has been removed."""
+    if directory is None:
+        return False
+    with _usable(directory):
+        if wanted and (directory / _OWNED).exists() and _is_sound(directory / "part-0.sqlite3"):
+            return True
+        (directory / _OWNED).touch()
+        _remove_partitions(directory)
+    return False
+
+
+def create(directory: Path | None) -> None:
+    if directory is not None:
+        init_db_dir(directory, 1)
+
+
+def prepare_peer(directory: Path | None) -> None:
+    if directory is not None:
+        with _usable(directory):
+            if not (directory / _OWNED).exists():
+                _remove_partitions(directory)
+
+
+def _is_sound(partition: Path) -> bool:
+    if not partition.exists():
+        return False
+    try:
+        with closing(sqlite3.connect(partition)) as database:
+            if database.execute("PRAGMA quick_check").fetchall() == [("ok",)]:
+                return True
+    except sqlite3.DatabaseError:
+        pass
+    log.warning("recovery-damaged", message="Rebuilding from the ledger. Nothing is lost.")
+    return False
+
+
+def _remove_partitions(directory: Path) -> None:
+    for file in sorted(directory.glob("part-*.sqlite3*")):
+        file.unlink(missing_ok=True)
+
+
+@contextmanager
+def _usable(directory: Path) -> Iterator[None]:
+    try:
+        directory.mkdir(parents=True, exist_ok=True)
+        yield
+    except OSError as error:
+        raise Fatal(f"-r {directory}: {error.strerror}. Give a writable directory.") from None

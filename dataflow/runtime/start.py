@@ -1,0 +1,113 @@
+"""Starting a run. First start, restart and rebuild all take this one path."""
+
+import gc
+import sys
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from time import sleep
+from uuid import uuid4
+
+from bytewax.run import _parse_args
+
+from dataflow.errors import Fatal
+from dataflow.kafka.cluster import Cluster
+from dataflow.lifecycle import guarded, lifecycle
+from dataflow.retry import patiently
+from dataflow.run import Lead, Run
+from dataflow.runtime import recovery, survey
+from dataflow.runtime.monitor import Monitor
+from dataflow.runtime.watch import review, watch
+from dataflow.settings import Settings
+from dataflow.store import ledger, positions, runs, schema, shared_table
+from dataflow.store.connection import Connection, connect, queries, translated
+from dataflow.telemetry import logs, server
+from dataflow.telemetry.health import health
+from dataflow.telemetry.logs import log
+
+
+@guarded
+def start() -> Run:
+    """Prepare this process. On process 0 that blocks until it is the one writer.
+
+    It runs before Bytewax opens the recovery directory or lets any peer begin.
+    """
+    logs.configure()
+    settings = Settings.load()
+    logs.configure(settings.log_level)
+    lifecycle.own_process(settings.stop_seconds)
+    server.serve(settings)
+
+    options = _parse_args()  # type: ignore[no-untyped-call]
+    run = Run(settings, clustered=options.addresses is not None)
+    lifecycle.review = partial(review, run)
+    if options.process_id:
+        recovery.prepare_peer(options.recovery_directory)
+    else:
+        cluster = Cluster(settings)
+        monitor = Monitor(run, cluster)
+        patiently(partial(_lead, run, cluster, options.recovery_directory))
+        monitor.start()
+    lifecycle.spawn("watch", partial(watch, run))
+
+    # The flow makes millions of short-lived objects and no cycles.
+    gc.freeze()
+    gc.set_threshold(200_000)
+    # The writer's thread needs the interpreter often and briefly.
+    sys.setswitchinterval(0.001)
+    return run
+
+
+def _lead(run: Run, cluster: Cluster, directory: Path | None) -> None:
+    cluster.create_own_topics()
+    cluster.inputs()
+    cluster.check_permissions()
+
+    name = f"agent-performance writer {uuid4().hex[:12]}"
+    with translated(), ExitStack() as on_failure:
+        connection = connect(run.settings, name)
+        on_failure.callback(connection.close)
+        _await_lock(connection)
+        schema.migrate(connection)
+        schema.check_grants(connection)
+        run.guid_currencies = shared_table.needs_guid_currencies(connection)
+
+        previous = runs.latest(connection)
+        if previous is None and queries.has_counters(connection):
+            raise Fatal(
+                "rewards.agent_performance holds counters that this projection didn't write, and "
+                "starting would overwrite them. If Kafka has all their events, save them, set "
+                "them to 0 and start again."
+            )
+        resumed = recovery.keep(directory, wanted=previous is not None and not previous.start_over)
+
+        with connection.transaction():
+            found = survey.survey(connection, cluster)
+            survey.refuse_gaps(found)
+            run.positions = [partition.opening(replay=not resumed) for partition in found]
+            positions.store(connection, run.positions)
+            run.id = queries.begin_run(connection, rebuild=not resumed)
+        ledger.defer_indexes(connection)
+        # Only now: a crash before the positions were rewound must find no state again.
+        if not resumed:
+            recovery.create(directory)
+
+        reached = {position.key: position.position for position in run.positions}
+        commit_number = previous.commit_number if previous else 0
+        run.lead = Lead(
+            connection, name, commit_number, resumed, stored=reached, visible={**reached}
+        )
+        on_failure.pop_all()
+    log.info("started", run=run.id, rebuild=not resumed)
+
+
+def _await_lock(connection: Connection) -> None:
+    while not queries.try_writer_lock(connection):
+        if health.mode != "standby" and (writer := runs.writer(connection)):
+            health.mode = "standby"
+            log.warning(
+                "standby",
+                message=f"Not writing: {writer} holds the writer's lock. Will take over from it.",
+            )
+        sleep(0.5)
+    health.mode = "starting"

@@ -1,0 +1,65 @@
+"""Comparing the positions in PostgreSQL with what Kafka holds now."""
+
+from typing import NamedTuple
+
+from dataflow.errors import Fatal
+from dataflow.kafka.cluster import Cluster
+from dataflow.store import positions
+from dataflow.store.connection import Connection, queries
+from dataflow.store.positions import Position
+
+
+class Partition(NamedTuple):
+    stored: Position
+    start: int  # the first offset that Kafka still has
+
+    @property
+    def gap(self) -> range:
+        """The offsets that expired before we had read them."""
+        return range(self.stored.position, self.start)
+
+    def opening(self, *, replay: bool) -> Position:
+        return self.stored.at(max(self.start, 0 if replay else self.stored.replay_position))
+
+    def describe_gap(self) -> str:
+        topic, partition = self.stored.key
+        return f"{topic} partition {partition}, offsets {self.gap[0]} to {self.gap[-1]}"
+
+
+def survey(connection: Connection, cluster: Cluster) -> list[Partition]:
+    """Every partition of the input topics. Topics that are new to us get their numbers.
+
+    The caller holds the writer's lock, in a transaction that goes on to store the positions.
+    """
+    topics = cluster.inputs()
+    keys = [(name, number) for name, topic in topics.items() for number in range(topic.partitions)]
+    starts, ends = cluster.starts(keys), cluster.ends(keys)
+    stored = positions.current(connection, topics)
+
+    found = []
+    for name, topic in topics.items():
+        known = {p.partition: p for p in stored if (p.topic, p.kafka_id) == (name, topic.kafka_id)}
+        shrunk = [p for p in known.values() if p.position > ends.get(p.key, -1)]
+        if known and not shrunk:
+            number = known[0].topic_number
+        else:
+            # Offsets will be used a second time, so origins need a number of their own.
+            number = queries.add_topic(connection, name=name, kafka_id=topic.kafka_id)
+        if shrunk and not topic.kafka_id:
+            known = {}  # made again, for all that we can tell
+        for partition in range(topic.partitions):
+            start, before = starts[name, partition], known.get(partition)
+            offsets = (0, 0) if before is None else (before.position, before.replay_position)
+            if before in shrunk:
+                offsets = (start, start)  # the broker lost the end of this log
+            position = Position(name, topic.kafka_id, number, partition, *offsets)
+            found.append(Partition(position, start))
+    return found
+
+
+def refuse_gaps(partitions: list[Partition]) -> None:
+    if gaps := [partition.describe_gap() for partition in partitions if partition.gap]:
+        raise Fatal(
+            f"Events expired in Kafka before they were read: {'; '.join(gaps)}. No row was "
+            "touched. To go on without them, run `agent-performance accept-gap`."
+        )

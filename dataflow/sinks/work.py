@@ -1,0 +1,96 @@
+"""The contents of one transaction, and what we say once it has committed."""
+
+import logging
+from collections import Counter
+from dataclasses import dataclass, field
+from operator import attrgetter
+from time import time
+
+from dataflow.domain.counters import Row, RowKey
+from dataflow.domain.facts import Fact
+from dataflow.items import Progress
+from dataflow.store import ledger, positions, rows
+from dataflow.store.connection import Connection
+from dataflow.store.positions import Position
+from dataflow.telemetry import logs, metrics
+
+_CONFLICT_BYTES = 1_000
+
+_kind = attrgetter("kind")
+
+
+@dataclass
+class Work:
+    facts: list[bytes] = field(default_factory=list)  # encoded: a fifth of the objects' memory
+    size: int = 0
+    rows: dict[RowKey, Row] = field(default_factory=dict)
+    reported: dict[RowKey, Row] | None = None  # rows that should be in the table already
+    conflicts: list[Fact] = field(default_factory=list)
+    positions: list[Position] = field(default_factory=list)
+    synced: int | None = None
+    goes_live: bool = False
+    catches_up: bool = False
+
+    # Only for logs and metrics.
+    kinds: Counter[str] = field(default_factory=Counter)
+    sample: list[Fact] = field(default_factory=list)
+    missing: list[Fact] = field(default_factory=list)
+    progress: list[Progress] = field(default_factory=list)
+    new_conflicts: list[Fact] = field(default_factory=list)
+    mended: int = 0
+
+    def add_facts(self, facts: list[Fact]) -> None:
+        if facts:
+            self.facts.append(ledger.encode(facts))
+            self.size += len(self.facts[-1])
+            self.kinds.update(map(_kind, facts))
+            self.sample += facts[: logs.BURST - len(self.sample)]
+
+    def add_conflicts(self, conflicts: list[Fact]) -> None:
+        self.conflicts += conflicts
+        self.size += len(conflicts) * _CONFLICT_BYTES
+
+    def add_reported(self, reported: dict[RowKey, Row]) -> None:
+        self.reported = self.reported or {}
+        self.reported |= reported
+
+    @property
+    def changes_something(self) -> bool:
+        milestone = self.goes_live or self.catches_up or self.synced is not None
+        return bool(self.facts or self.conflicts or self.positions or milestone)
+
+    def write(self, connection: Connection, commit_number: int) -> None:
+        """Run its statements, in the caller's transaction."""
+        if self.facts:
+            ledger.append(connection, self.facts, commit_number)
+        if self.conflicts:
+            self.new_conflicts = ledger.add_conflicts(connection, self.conflicts, commit_number)
+        if self.catches_up:
+            ledger.build_indexes(connection)
+        # Rows come late, because other services wait for their locks until we commit.
+        rows.write(connection, self.rows)
+        if self.reported is not None:
+            untouched = {key: row for key, row in self.reported.items() if key not in self.rows}
+            self.mended = rows.write(connection, untouched)
+            self.mended += rows.zero_those_without_facts(connection)
+        if self.positions:
+            positions.store(connection, self.positions)
+
+    def announce(self) -> None:
+        for kind, count in self.kinds.items():
+            metrics.applied.labels(kind).inc(count)
+        logs.each_fact("perf-applied", self.sample, total=self.kinds.total())
+        for progress in self.progress:
+            if progress.facts:
+                metrics.consume_duration.observe((time() - progress.read_at) * 1000)
+        if self.missing:
+            metrics.row_missing.inc(len(self.missing))
+            logs.each_fact("perf-row-missing", self.missing, logging.WARNING)
+        if self.new_conflicts:
+            metrics.conflicts.inc(len(self.new_conflicts))
+            logs.each_fact("conflict", self.new_conflicts, logging.WARNING)
+        if self.mended:
+            metrics.drift.inc(self.mended)
+            logs.log.warning("drift", rows_mended=self.mended)
+        if self.catches_up:
+            logs.log.info("caught-up")

@@ -1,0 +1,1 @@
+"""Where items come from: the ledger, Kafka, and the clock."""

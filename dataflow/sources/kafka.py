@@ -1,0 +1,131 @@
+"""One topic, read in batches from the positions in PostgreSQL, once the run is live.
+
+Bytewax's own source jumps to the end when an offset has expired, and takes a consumer and a
+prefetch queue for each partition. This one has a single consumer on each worker.
+"""
+
+from datetime import datetime
+from time import monotonic, time
+
+from bytewax.inputs import DynamicSource, StatelessSourcePartition
+from confluent_kafka import Consumer, KafkaError, Message, TopicPartition
+
+from dataflow.errors import BadState, Fatal
+from dataflow.items import Messages, Progress
+from dataflow.kafka import clients
+from dataflow.kafka.cluster import Cluster
+from dataflow.lifecycle import guarded, lifecycle
+from dataflow.retry import patiently
+from dataflow.run import Run
+from dataflow.sources.pace import after
+from dataflow.store.positions import Position
+from dataflow.telemetry import logs
+from dataflow.telemetry.health import health
+
+BATCH = 5_000
+
+_TUNING = {
+    # The default, a second's pause whenever the queue is full, nearly halves our rate.
+    "fetch.queue.backoff.ms": 5,
+    "queued.max.messages.kbytes": 8_192,
+}
+# A busy topic is asked every 2 ms. One that has been quiet for a second, every 50 ms.
+_BUSY_PAUSE, _QUIET_AFTER, _QUIET_PAUSE = 0.002, 1.0, 0.05
+
+
+class KafkaSource(DynamicSource[Messages]):
+    def __init__(self, run: Run, topic: str) -> None:
+        self._run = run
+        self._topic = topic
+
+    def build(self, step_id: str, worker_index: int, worker_count: int) -> "_Reader":
+        self._run.begin_flowing()
+        return _Reader(self._run, self._topic, slice(worker_index, None, worker_count))
+
+
+class _Reader(StatelessSourcePartition[Messages]):
+    def __init__(self, run: Run, topic: str, share: slice) -> None:
+        self._run = run
+        self._topic = topic
+        self._share = share
+        self._consumer: Consumer | None = None
+        self._opened: dict[int, Position] = {}
+        self._unreached: dict[int, int] = {}  # the ends at opening that we have yet to reach
+        self._behind = True
+        self._pause = 0.0
+        self._busy_at = monotonic()
+
+    @guarded
+    def next_batch(self) -> list[Messages]:
+        health.turn()
+        if lifecycle.ending.is_set() or (self._run.settings.stop_at_end and not self._behind):
+            raise StopIteration
+        # Bytewax would let other workers read on for a whole epoch while the sink is held up.
+        if not self._run.live or health.peer_waits_for or "postgres" in health.waits_for():
+            self._pause = 0.01
+            return []
+
+        self._consumer = self._consumer or self._open()
+        events = self._consumer.consume(BATCH, 0)
+        now = monotonic()
+        if events:
+            self._busy_at = now
+        quiet = now - self._busy_at > _QUIET_AFTER
+        self._pause = 0 if len(events) == BATCH else _QUIET_PAUSE if quiet else _BUSY_PAUSE
+        return self._batch(events)
+
+    def next_awake(self) -> datetime | None:
+        return after(self._pause)
+
+    def _open(self) -> Consumer:
+        settings = self._run.settings
+        mine = [p for p in self._run.positions[self._share] if p.topic == self._topic]
+        self._opened = {position.partition: position for position in mine}
+        consumer = clients.consumer(settings, _TUNING)
+        if mine:
+            cluster = Cluster(settings)
+            ends = patiently(lambda: cluster.ends(position.key for position in mine))
+            self._unreached = {
+                p.partition: ends[p.key] for p in mine if p.replay_position < ends[p.key]
+            }
+            consumer.assign([TopicPartition(*p.key, p.replay_position) for p in mine])
+        return consumer
+
+    def _batch(self, events: list[Message]) -> list[Messages]:
+        messages = [event for event in events if event.error() is None]
+        if len(messages) < len(events):
+            events = [event for event in events if self._marks_position(event)]
+
+        moved = []
+        for partition, last in {event.partition(): event for event in events}.items():
+            assert partition is not None
+            # The end of a partition says where it is: markers and aborted batches may come before.
+            offset = (last.offset() or 0) + (last.error() is None)
+            moved.append(self._opened[partition].at(offset))
+            if offset >= self._unreached.get(partition, 0) or last.error():
+                self._unreached.pop(partition, None)
+
+        backlog = len(messages) == BATCH and not self._run.settings.stop_at_end
+        was_behind, self._behind = self._behind, bool(self._unreached) or backlog
+        if not moved and self._behind == was_behind:
+            return []
+        partitions = [position.key for position in self._opened.values()]
+        return [Messages(messages, self._opened, Progress(moved, partitions, self._behind, time()))]
+
+    def _marks_position(self, event: Message) -> bool:
+        """Whether this is a message or the end of a partition. Deals with it if it is neither."""
+        error = event.error()
+        if error is None or error.code() == KafkaError._PARTITION_EOF:
+            return True
+        if error.code() == KafkaError._LOG_TRUNCATION:
+            raise BadState(f"a broker has lost the end of {self._topic}")
+        if error.code() == KafkaError._AUTO_OFFSET_RESET:
+            # The next start judges whether anything was lost, with this run's positions stored.
+            lifecycle.restart(f"{self._topic} no longer has the offset that we were reading")
+            return False
+        problem = clients.translate(error, f"topic {self._topic}")
+        if isinstance(problem, Fatal):
+            raise problem
+        if logs.allows("fetch-failed"):
+            logs.log.warning("fetch-failed", cause=problem.cause)  # librdkafka tries again
+        return False

@@ -1,0 +1,113 @@
+"""Connecting, and turning PostgreSQL's errors into ours. Its own text may quote amounts."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import aiosql
+import psycopg
+from psycopg import errors
+from psycopg.conninfo import conninfo_to_dict
+
+from dataflow.errors import BadState, Fatal, Stale, Unavailable
+from dataflow.settings import DatabaseSettings
+
+queries: Any = aiosql.from_path(Path(__file__).parent / "queries", "psycopg")
+
+_DEFAULTS = {
+    "connect_timeout": 10,
+    "keepalives_idle": 15,
+    "keepalives_interval": 5,
+    "keepalives_count": 3,
+}
+
+# A failed connection has no error code. Whatever isn't known to be a mistake is an outage.
+_is_wrong_setting = re.compile(
+    "authentication failed|no password supplied|does not exist|pg_hba.conf|permission denied"
+    "|not permitted to log in|certificate|does not support SSL|invalid .* value"
+).search
+
+
+class Connection(psycopg.Connection[tuple[Any, ...]]):
+    """A connection that doesn't wait for ever on a server that hangs."""
+
+    patience: float | None = None
+
+    def wait(self, gen: Any, interval: float = 0.1, timeout: float | None = None) -> Any:
+        try:
+            return super().wait(gen, interval, timeout or self.patience)
+        except errors._WaitTimeout:
+            self.pgconn.finish()
+            raise Unavailable("postgres", f"no answer in {self.patience:g} s") from None
+
+
+def connect(
+    settings: DatabaseSettings, name: str = "agent-performance", patience: float | None = None
+) -> Connection:
+    """An autocommit connection. Raises Fatal for a wrong setting, else Unavailable."""
+    options: dict[str, Any] = _DEFAULTS | conninfo_to_dict(settings.database_url.get_secret_value())
+    options |= {"application_name": name, "client_encoding": "utf8"}
+    try:
+        # Never prepared: a plan made for an empty table would outlive the first load.
+        connection = Connection.connect(autocommit=True, prepare_threshold=None, **options)
+    except psycopg.Error as error:
+        cause = _first_line(error)
+        if _is_wrong_setting(cause):
+            raise Fatal(f"REWARDS_DATABASE_URL: {cause}") from None
+        raise Unavailable("postgres", cause) from None
+    connection.patience = patience or settings.database_timeout_seconds
+    if connection.info.server_version < 140000:
+        raise Fatal("REWARDS_DATABASE_URL: PostgreSQL 14 or later is needed")
+    if connection.info.parameter_status("server_encoding") not in ("UTF8", "SQL_ASCII"):
+        raise Fatal("REWARDS_DATABASE_URL: the database must have the UTF8 encoding")
+    with translated():
+        queries.configure_session(connection)
+    return connection
+
+
+@contextmanager
+def session(settings: DatabaseSettings) -> Iterator[Connection]:
+    """A connection for one piece of work, with its errors translated."""
+    with translated(), connect(settings) as connection:
+        yield connection
+
+
+@contextmanager
+def translated() -> Iterator[None]:
+    try:
+        yield
+    except psycopg.Error as error:
+        raise _translate(error) from None
+
+
+def _translate(error: psycopg.Error) -> Exception:
+    diag = error.diag
+    names = filter(None, (diag.table_name, diag.column_name, diag.constraint_name))
+    what = " ".join((type(error).__name__, f"(SQLSTATE {error.sqlstate})", *names))
+    match error:
+        case psycopg.OperationalError(sqlstate=None):
+            return Unavailable("postgres", _first_line(error))
+        case errors.UniqueViolation() if diag.table_name == "agent_performance_facts":
+            return BadState("the ledger already has a fact that the recovery state lacks")
+        # A unique violation here is another service making the same row at the same moment.
+        case psycopg.OperationalError() | errors.UniqueViolation():
+            return Unavailable("postgres", what)
+        case errors.ReadOnlySqlTransaction() | errors.IdleInTransactionSessionTimeout():
+            return Unavailable("postgres", what)
+        case errors.UndefinedTable() | errors.InvalidSchemaName() if not diag.context:
+            return Stale("the tables aren't there; `agent-performance init` makes them")
+        case errors.InsufficientPrivilege() if (diag.source_function or "").startswith("aclcheck"):
+            return Fatal(
+                f"PostgreSQL: {diag.message_primary}. Grant it to the role in "
+                "REWARDS_DATABASE_URL, or have an owner run `agent-performance init`."
+            )
+    return Fatal(
+        f"PostgreSQL refused a statement: {what}. Nothing is lost. "
+        "The server's log has the details, which may quote amounts."
+    )
+
+
+def _first_line(error: psycopg.Error) -> str:
+    return " ".join(str(error).partition("\n")[0].split())

@@ -1,0 +1,74 @@
+"""The ledger: adding facts and conflicts, and reading facts back."""
+
+from collections.abc import Iterable, Iterator
+from itertools import starmap
+from typing import NamedTuple
+
+import msgspec
+
+from dataflow.domain.facts import COUNTED_KINDS, Fact
+from dataflow.store.connection import Connection, queries
+
+_READ_BATCH = 20_000
+
+_json = msgspec.json.Encoder(decimal_format="number")
+
+
+class Size(NamedTuple):
+    facts: int
+    counted: int  # those that count in a row
+    recent: int  # those after a given commit
+
+
+def encode(facts: list[Fact]) -> bytes:
+    """Facts as `append` takes them. JSON lines are made several times faster than COPY's rows."""
+    return _json.encode_lines(facts)
+
+
+def append(connection: Connection, chunks: Iterable[bytes], commit_number: int) -> None:
+    line_end = b",%d\n" % commit_number
+    with connection.cursor().copy(queries.copy_facts.sql) as copy:
+        for chunk in chunks:
+            # JSON escapes every newline in a value, so this matches only between facts.
+            copy.write(chunk[1:-2].replace(b"]\n[", line_end) + line_end)
+
+
+def add_conflicts(connection: Connection, conflicts: list[Fact], commit_number: int) -> list[Fact]:
+    """Store conflicts, and return those that weren't stored already."""
+    stored = _json.encode([msgspec.structs.asdict(fact) for fact in conflicts]).decode()
+    new = set(queries.add_conflicts(connection, conflicts=stored, commit_number=commit_number))
+    return [
+        fact
+        for fact in conflicts
+        if (fact.topic_number, fact.kafka_partition, fact.kafka_offset) in new
+    ]
+
+
+def size(connection: Connection, since: int) -> Size:
+    return Size(*queries.count_facts(connection, counted_kinds=list(COUNTED_KINDS), since=since))
+
+
+def read(connection: Connection, since: int = 0) -> Iterator[list[Fact]]:
+    """The facts of later commits than `since`, in batches, without their messages' details."""
+    with connection.transaction(), connection.cursor("ledger", binary=True) as cursor:
+        cursor.execute(queries.facts_since.sql, {"since": since})
+        while rows := cursor.fetchmany(_READ_BATCH):
+            yield list(starmap(Fact, rows))
+
+
+def defer_indexes(connection: Connection) -> None:
+    """Drop the indexes of an empty ledger, where we will be allowed to build them again."""
+    if queries.ledger_is_empty(connection) and queries.may_index(connection):
+        queries.drop_indexes(connection)
+
+
+def build_indexes(connection: Connection) -> None:
+    if queries.has_indexes(connection):
+        return
+    # One statement that grows with the ledger: it may take far longer than any other.
+    usual = connection.patience
+    connection.patience = usual and usual * 60
+    try:
+        queries.create_indexes(connection)
+    finally:
+        connection.patience = usual

@@ -1,0 +1,104 @@
+-- One row for each agent and tenant. Other services write to it too, and may have made it.
+CREATE TABLE IF NOT EXISTS rewards.agent_performance (
+    agent_user_id uuid NOT NULL,
+    tenant_id uuid NOT NULL,
+    deals_won_count bigint NOT NULL DEFAULT 0,
+    deals_lost_count bigint NOT NULL DEFAULT 0,
+    commission_accrued_total numeric NOT NULL DEFAULT 0,
+    commission_paid_total numeric NOT NULL DEFAULT 0,
+    currency_id text,
+    first_activity_at timestamptz,
+    last_activity_at timestamptz,
+    version bigint NOT NULL DEFAULT 0,
+    updated_at timestamptz NOT NULL DEFAULT now(),
+    membership_status text,
+    PRIMARY KEY (agent_user_id, tenant_id)
+) WITH (fillfactor = 70);
+
+-- Lifetime totals of an agent, one line for each currency. Agencies that the agent has left count.
+CREATE VIEW rewards.agent_performance_summary AS
+SELECT agent_user_id,
+       currency_id,
+       count(*) AS tenant_count,
+       sum(deals_won_count)::bigint AS deals_won_count,
+       sum(deals_lost_count)::bigint AS deals_lost_count,
+       sum(commission_accrued_total) AS commission_accrued_total,
+       sum(commission_paid_total) AS commission_paid_total,
+       min(first_activity_at) AS first_activity_at,
+       max(last_activity_at) AS last_activity_at
+FROM rewards.agent_performance
+WHERE currency_id IS NOT NULL
+GROUP BY agent_user_id, currency_id;
+
+-- Each topic that we have read. One that is deleted and made again gets a new number.
+CREATE TABLE rewards.agent_performance_topics (
+    number integer GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    name text NOT NULL,
+    kafka_id text NOT NULL  -- empty where the cluster has no topic ids
+);
+
+-- Everything before position has been counted, skipped or dead-lettered.
+-- Reading resumes at replay_position, which is lower only during a rebuild.
+CREATE TABLE rewards.agent_performance_positions (
+    topic_number integer NOT NULL REFERENCES rewards.agent_performance_topics,
+    partition integer NOT NULL,
+    position bigint NOT NULL,
+    replay_position bigint NOT NULL,
+    PRIMARY KEY (topic_number, partition)
+);
+
+-- Offsets that expired unread, and that an operator has agreed to do without.
+CREATE TABLE rewards.agent_performance_gaps (
+    topic_number integer NOT NULL REFERENCES rewards.agent_performance_topics,
+    partition integer NOT NULL,
+    first_offset bigint NOT NULL,
+    last_offset bigint NOT NULL,
+    accepted_at timestamptz NOT NULL DEFAULT now(),
+    accepted_by text NOT NULL
+);
+
+-- The ledger, one row for each fact. In every commit the counters are exactly its fold.
+-- Its indexes are in indexes.sql, because a first load builds them last.
+CREATE TABLE rewards.agent_performance_facts (
+    accrual_id uuid NOT NULL,
+    kind text COLLATE "C" NOT NULL,
+    agent_user_id uuid NOT NULL,
+    tenant_id uuid NOT NULL,
+    currency_id text NOT NULL,
+    amount numeric NOT NULL,
+    cancel_reason text,
+    completed_at timestamptz,
+    message_id text,
+    occurred_at timestamptz,
+    topic_number integer NOT NULL,
+    kafka_partition integer NOT NULL,
+    kafka_offset bigint NOT NULL,
+    commit_number bigint NOT NULL
+);
+
+-- Messages that restated a fact in other terms. They count for nothing.
+CREATE TABLE rewards.agent_performance_conflicts (
+    LIKE rewards.agent_performance_facts,
+    recorded_at timestamptz NOT NULL DEFAULT now(),
+    PRIMARY KEY (topic_number, kafka_partition, kafka_offset)
+);
+CREATE INDEX ON rewards.agent_performance_conflicts (accrual_id);
+
+-- One row for each start of the worker. Only the latest may write.
+CREATE TABLE rewards.agent_performance_runs (
+    number bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    id uuid NOT NULL UNIQUE DEFAULT gen_random_uuid(),
+    started_at timestamptz NOT NULL DEFAULT now(),
+    rebuild boolean NOT NULL,               -- it began with no recovery state
+    commit_number bigint NOT NULL,          -- its last commit; numbers go on from run to run
+    committed_at timestamptz,
+    facts_to_sync bigint,
+    facts_synced bigint NOT NULL DEFAULT 0,
+    live_at timestamptz,
+    caught_up_at timestamptz,
+    rows_mended bigint NOT NULL DEFAULT 0,
+    waiting_for text,                       -- a dependency that holds up one of its processes
+    waiting_at timestamptz,
+    ending text CHECK (ending IN ('stop', 'restart')),  -- asks all its processes to end
+    start_over boolean NOT NULL DEFAULT false  -- no snapshot taken so far may be used again
+);

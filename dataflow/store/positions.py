@@ -1,0 +1,30 @@
+"""Positions: how far each partition has been read. These, not the group's offsets, are binding."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from dataflow.store.connection import Connection, queries
+
+
+class Position(NamedTuple):
+    topic: str
+    kafka_id: str
+    topic_number: int
+    partition: int
+    position: int  # everything before it has been counted, skipped or dead-lettered
+    replay_position: int  # where reading resumes
+
+    @property
+    def key(self) -> tuple[str, int]:
+        return self.topic, self.partition
+
+    def at(self, offset: int) -> "Position":
+        return self._replace(position=max(self.position, offset), replay_position=offset)
+
+
+def current(connection: Connection, topics: Iterable[str]) -> list[Position]:
+    return [Position(*row) for row in queries.current_positions(connection, topics=list(topics))]
+
+
+def store(connection: Connection, positions: Iterable[Position]) -> None:
+    queries.set_position(connection, [position._asdict() for position in positions])

@@ -1,0 +1,28 @@
+-- name: current_positions(topics)
+-- Where we are in the latest incarnation of each of these topics.
+SELECT name, kafka_id, number, partition, position, replay_position
+FROM (
+    SELECT DISTINCT ON (name) * FROM rewards.agent_performance_topics
+    WHERE name = ANY(:topics)
+    ORDER BY name, number DESC
+) AS topic
+JOIN rewards.agent_performance_positions ON topic_number = number
+ORDER BY name, partition;
+
+-- name: add_topic(name, kafka_id)$
+INSERT INTO rewards.agent_performance_topics (name, kafka_id)
+VALUES (:name, :kafka_id)
+RETURNING number;
+
+-- name: set_position(topic_number, partition, position, replay_position)*!
+-- The position never goes back, even while a rebuild reads the topic again.
+INSERT INTO rewards.agent_performance_positions AS stored
+VALUES (:topic_number, :partition, :position, :replay_position)
+ON CONFLICT (topic_number, partition) DO UPDATE
+SET position = greatest(stored.position, excluded.position),
+    replay_position = excluded.replay_position;
+
+-- name: add_gap(topic_number, partition, first_offset, last_offset, accepted_by)!
+INSERT INTO rewards.agent_performance_gaps
+    (topic_number, partition, first_offset, last_offset, accepted_by)
+VALUES (:topic_number, :partition, :first_offset, :last_offset, :accepted_by);

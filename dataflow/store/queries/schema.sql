@@ -1,0 +1,54 @@
+-- name: schema_exists()$
+SELECT to_regnamespace('rewards') IS NOT NULL;
+
+-- name: create_schema()#
+CREATE SCHEMA IF NOT EXISTS rewards;
+
+-- name: has_migrations()$
+SELECT to_regclass('rewards.agent_performance_migrations') IS NOT NULL;
+
+-- name: revision()$
+SELECT version_num FROM rewards.agent_performance_migrations;
+
+-- name: table_columns()
+-- The shared table's columns, or nothing if it doesn't exist yet.
+SELECT attname,
+       quote_ident(attname),
+       format_type(atttypid, atttypmod),
+       attnotnull,
+       atthasdef OR attidentity <> ''
+FROM pg_attribute
+WHERE attrelid = to_regclass('rewards.agent_performance') AND attnum > 0 AND NOT attisdropped
+ORDER BY attnum;
+
+-- name: table_has_key()$
+-- Whether the shared table allows only one row for each agent and tenant.
+SELECT EXISTS (
+    SELECT FROM pg_index
+    WHERE indrelid = to_regclass('rewards.agent_performance')
+      AND indisunique AND indisvalid AND indpred IS NULL AND indnkeyatts = 2
+      AND ARRAY(
+          SELECT attname::text FROM pg_attribute
+          WHERE attrelid = indrelid AND attnum IN (indkey[0], indkey[1])
+          ORDER BY 1
+      ) = ARRAY['agent_user_id', 'tenant_id']
+);
+
+-- name: summary_definition()$
+-- The view stands in the way of a change of type, so a fix has to make it again.
+SELECT pg_get_viewdef(to_regclass('rewards.agent_performance_summary'));
+
+-- name: missing_grants()
+-- What the worker needs and this role lacks, as (privileges, table, role).
+SELECT string_agg(privilege, ', '), name, quote_ident(current_user)
+FROM (VALUES
+    ('rewards.agent_performance', ARRAY['SELECT', 'INSERT', 'UPDATE']),
+    ('rewards.agent_performance_facts', ARRAY['SELECT', 'INSERT']),
+    ('rewards.agent_performance_conflicts', ARRAY['SELECT', 'INSERT']),
+    ('rewards.agent_performance_topics', ARRAY['SELECT', 'INSERT']),
+    ('rewards.agent_performance_positions', ARRAY['SELECT', 'INSERT', 'UPDATE']),
+    ('rewards.agent_performance_runs', ARRAY['SELECT', 'INSERT', 'UPDATE'])
+) AS needed (name, privileges), unnest(privileges) AS privilege
+WHERE NOT has_any_column_privilege(name, privilege)
+GROUP BY name
+ORDER BY name;

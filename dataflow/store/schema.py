@@ -1,0 +1,59 @@
+"""Bringing the schema up to date."""
+
+from pathlib import Path
+
+from dataflow.errors import Fatal
+from dataflow.store import shared_table
+from dataflow.store.connection import Connection, queries
+
+_REVISIONS = sorted(path.name[:4] for path in Path(__file__).parent.glob("migrations/*.sql"))
+
+
+def setup_sql(current: str | None = None) -> str:
+    """What takes schema `rewards` from revision `current` to the latest."""
+    # Alembic takes 0.3 s to import, and most starts have nothing to migrate.
+    from dataflow.store.migrations import upgrade_sql
+
+    return f"{upgrade_sql(current)}{queries.create_indexes.sql}\n"
+
+
+def printable_sql() -> str:
+    return f"BEGIN;\n\n{queries.create_schema.sql}\n\n{setup_sql()}\nCOMMIT;"
+
+
+def is_current(connection: Connection) -> bool:
+    return _revision(connection) == _REVISIONS[-1]
+
+
+def migrate(connection: Connection) -> None:
+    """Check the shared table and apply what is missing, in one transaction.
+
+    The caller holds the writer's lock.
+    """
+    with connection.transaction():
+        shared_table.check(connection)
+        current = _revision(connection)
+        if current == _REVISIONS[-1]:
+            return
+        if not queries.schema_exists(connection):
+            queries.create_schema(connection)
+        connection.execute(setup_sql(current).encode())
+
+
+def check_grants(connection: Connection) -> None:
+    """Stop now for a permission that the first event would otherwise find missing."""
+    grants = [
+        f"GRANT {privileges} ON {table} TO {role};"
+        for privileges, table, role in queries.missing_grants(connection)
+    ]
+    if grants:
+        raise Fatal(f"PostgreSQL: a permission is missing. Run: {' '.join(grants)}")
+
+
+def _revision(connection: Connection) -> str | None:
+    current: str | None = None
+    if queries.has_migrations(connection):
+        current = queries.revision(connection)
+    if current is not None and current not in _REVISIONS:
+        raise Fatal(f"The database is at revision {current}, from a later release. Run that one.")
+    return current

@@ -1,0 +1,74 @@
+"""Checking that `rewards.agent_performance`, which others may have made, can hold our values."""
+
+import re
+from typing import NamedTuple
+
+from dataflow.errors import Fatal
+from dataflow.store.connection import Connection, queries
+
+_TABLE = "rewards.agent_performance"
+_SUMMARY = "rewards.agent_performance_summary"
+
+
+class _Need(NamedTuple):
+    type: str
+    also: str = ""  # a pattern of other types that do as well
+    nullable: bool = False
+
+
+_COUNT = _Need("bigint", "integer|numeric")
+_TIME = _Need("timestamp with time zone", r"timestamp\(6\) with time zone", nullable=True)
+_NEEDS = {
+    "agent_user_id": _Need("uuid"),
+    "tenant_id": _Need("uuid"),
+    "deals_won_count": _COUNT,
+    "deals_lost_count": _COUNT,
+    "commission_accrued_total": _Need("numeric"),
+    "commission_paid_total": _Need("numeric"),
+    "currency_id": _Need("text", r"uuid|character varying(\((6[4-9]|[7-9]\d|\d{3,})\))?"),
+    "first_activity_at": _TIME,
+    "last_activity_at": _TIME,
+    "version": _COUNT,
+    "updated_at": _Need("timestamp with time zone", "timestamp.*"),
+}
+
+
+class _Column(NamedTuple):
+    name: str
+    quoted: str
+    type: str
+    not_null: bool
+    has_default: bool
+
+
+def check(connection: Connection) -> None:
+    """Raises Fatal, with the SQL that would fix it, if the table exists and is unfit."""
+    columns = _columns(connection)
+    if not columns:
+        return
+    changes = [
+        f"ADD COLUMN {name} {need.type}" for name, need in _NEEDS.items() if name not in columns
+    ]
+    for name, column in columns.items():
+        need = _NEEDS.get(name)
+        if need and column.type != need.type and not re.fullmatch(need.also, column.type):
+            changes.append(f"ALTER COLUMN {name} TYPE {need.type} USING {name}::{need.type}")
+        if column.not_null and (need.nullable if need else not column.has_default):
+            changes.append(f"ALTER COLUMN {column.quoted} DROP NOT NULL")
+    if not queries.table_has_key(connection):
+        changes.append("ADD UNIQUE (agent_user_id, tenant_id)")
+    if not changes:
+        return
+
+    fix = f"ALTER TABLE {_TABLE} {', '.join(changes)};"
+    if " TYPE " in fix and (view := queries.summary_definition(connection)):
+        fix = f"DROP VIEW {_SUMMARY}; {fix} CREATE VIEW {_SUMMARY} AS {' '.join(view.split())}"
+    raise Fatal(f"{_TABLE} can't hold our values exactly, so nothing was written. Run: {fix}")
+
+
+def needs_guid_currencies(connection: Connection) -> bool:
+    return _columns(connection)["currency_id"].type == "uuid"
+
+
+def _columns(connection: Connection) -> dict[str, _Column]:
+    return {row[0]: _Column(*row) for row in queries.table_columns(connection)}
