@@ -112,6 +112,12 @@ def test_a_dumps_headers_may_be_a_list_or_a_map(read, headers):
     assert message.headers == [("Id", b"m")]
 
 
+@pytest.mark.parametrize("number", ["1700", 1700.0])
+def test_a_dump_is_still_a_dump_when_a_tool_has_respelt_its_numbers(read, number):
+    (message,) = read(kcat(STATUS_TOPIC, PAYMENT, offset=number, ts=number))
+    assert (message.value, message.timestamp_ms) == (PAYMENT, 1700)
+
+
 def test_a_dump_that_went_through_jq_still_reads(read):
     dump = b'[{"topic":"t","partition":0,"offset":0,"key":null,"payload":%s}]' % PAYMENT
     assert [message.value for message in read(dump)] == [PAYMENT]
@@ -129,6 +135,7 @@ def test_a_dump_that_went_through_jq_still_reads(read):
         (b"[\n%s,\n%s" % (CREATION, PAYMENT), "cut short"),
         (b"[\n%s,\n%s" % (CREATION, PAYMENT[:40]), "line 3"),
         (b"[" * 100_000, "nested too deeply"),
+        (kcat("t", PAYMENT, headers=5), "line 1: this isn't a message"),
         (kcat("t", PAYMENT, headers=["Id"]), "line 1: this isn't a message"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -20,15 +20,20 @@ _NULL = msgspec.Raw(b"null")
 _starts_an_object = re.compile(rb'\s*\{\s*["}]').match
 
 
-class _Record(msgspec.Struct):
-    """A line of `kcat -J`. Its strings hold the message's bytes, which needn't be UTF-8."""
+class _Dumped(msgspec.Struct):
+    """The fields that tell a line of `kcat -J` from an event."""
 
     topic: str
-    offset: int
+    offset: msgspec.Raw
     payload: msgspec.Raw
+
+
+class _Record(_Dumped):
+    """Its strings hold the message's bytes, which needn't be UTF-8."""
+
     key: msgspec.Raw = _NULL
     headers: list[msgspec.Raw] | dict[str, msgspec.Raw] | None = None
-    ts: int | None = None
+    ts: float | None = None
 
 
 def read_events(path: Path) -> Iterator[Message]:
@@ -50,16 +55,17 @@ def read_events(path: Path) -> Iterator[Message]:
 
 def _message(text: bytes, line: int, path: Path) -> Message:
     try:
-        record = msgspec.json.decode(text, type=_Record)
+        msgspec.json.decode(text, type=_Dumped)
     except (ValueError, RecursionError):
         return Message(_role_of(text), None, text, line=line)
     try:
+        record = msgspec.json.decode(text, type=_Record, strict=False)
         key, value, headers = _bytes(record.key), _bytes(record.payload), _headers(record)
     except ValueError:
         raise Fatal(f"{path}, line {line}: this isn't a message as `kcat -J` writes it.") from None
     # A test environment's topic is often the usual name with a prefix or suffix.
     role = next((role for role, name in _TOPICS.items() if name in record.topic), None)
-    timestamp = record.ts if record.ts and 0 < record.ts < 2**63 else 0
+    timestamp = int(record.ts) if record.ts and 0 < record.ts < 2**63 else 0
     return Message(role or _role_of(value), key, value, headers, timestamp, line)
 
 
