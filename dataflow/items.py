@@ -7,6 +7,7 @@ from dataflow.domain.accruals import Change
 from dataflow.domain.counters import Row, RowKey
 from dataflow.domain.facts import Fact
 from dataflow.domain.rows import Folded
+from dataflow.store.ledger import Withheld
 from dataflow.store.positions import Position
 
 
@@ -18,6 +19,7 @@ class Progress(Struct):
     behind: bool
     read_at: float
     facts: int = 0  # how many the batch held
+    withheld: list[Withheld] = []  # in shadow, instead of dead letters
 
 
 class Messages(Struct):

@@ -39,6 +39,7 @@ class Run:
     id: str | None = None
     positions: list[Position] = field(default_factory=list)  # where Kafka opens
     guid_currencies: bool = False
+    shadow: bool = False  # it fills the ledger, and leaves rows, group and DLQ alone
 
     flowing: Event = field(default_factory=Event)  # Bytewax has found its peers and begun
     live: bool = False

@@ -6,7 +6,7 @@ import click
 
 from dataflow.errors import Fatal
 from dataflow.kafka.cluster import Cluster
-from dataflow.runtime.survey import survey
+from dataflow.runtime.survey import accept_gaps, survey
 from dataflow.settings import Settings
 from dataflow.store import positions, runs, schema
 from dataflow.store.connection import queries, session
@@ -36,14 +36,6 @@ def accept_gap(yes: bool) -> None:
                 click.echo(f"Expired unread: {partition.describe_gap()}")
             if gaps and not yes:
                 click.confirm("Do without these events for good?", abort=True)
-            for partition in gaps:
-                queries.add_gap(
-                    connection,
-                    topic_number=partition.stored.topic_number,
-                    partition=partition.stored.partition,
-                    first_offset=partition.gap[0],
-                    last_offset=partition.gap[-1],
-                    accepted_by=getuser(),
-                )
+            accept_gaps(connection, gaps, getuser())
             positions.store(connection, [partition.opening(replay=False) for partition in found])
     click.echo("Accepted. The worker can start." if gaps else "There is no gap.")

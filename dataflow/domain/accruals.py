@@ -9,6 +9,7 @@ from xxhash import xxh3_64_intdigest as digest
 from dataflow.domain.counters import Reversal, reverse
 from dataflow.domain.facts import (
     CANCELLED,
+    COUNTED_KINDS,
     CREATED,
     DEAL_CANCELLED,
     EXACT,
@@ -74,14 +75,13 @@ class Accruals(Struct, array_like=True):
                     continue
 
                 accrual[slot] = signature
-                if kind in (CREATED, CANCELLED):
-                    sifted.changes.append((fact, _meet(accrual, fact, sifted)))
-                elif kind == PAID:
-                    sifted.changes.append((fact, None))
-                else:
+                if kind not in COUNTED_KINDS or fact.voided:
                     sifted.neutral.append(fact)
-                if kind in (PAID, CANCELLED) and accrual[_PAID_SLOT] and accrual[_CANCELLED_SLOT]:
-                    sifted.anomalies.append((PAID_AND_CANCELLED, fact))
+                else:
+                    reversal = None if kind == PAID else _meet(accrual, fact, sifted)
+                    sifted.changes.append((fact, reversal))
+                    if kind != CREATED and accrual[_PAID_SLOT] and accrual[_CANCELLED_SLOT]:
+                        sifted.anomalies.append((PAID_AND_CANCELLED, fact))
                 known[key] = _pack(accrual)
         self.facts += len(facts) - len(sifted.duplicates)
         return sifted

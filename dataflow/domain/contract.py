@@ -74,6 +74,7 @@ class Contract:
             amount(value),
             reason,
             completed,
+            False,
             text(message_id),
             None if occurred is None else _event_time(occurred),
         )

@@ -36,6 +36,7 @@ class Fact(Struct, array_like=True, gc=False):
     amount: Decimal
     cancel_reason: str | None = None
     completed_at: datetime | None = None
+    voided: bool = False  # it counts for nothing, and stays so that a replay can't bring it back
 
     # About the message that brought the fact. No rule looks at these.
     message_id: str | None = None

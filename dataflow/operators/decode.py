@@ -15,6 +15,8 @@ from dataflow.domain.values import Invalid
 from dataflow.items import DeadLetter, Facts, Messages, Receipt
 from dataflow.lifecycle import guarded
 from dataflow.run import Run
+from dataflow.store.ledger import Withheld
+from dataflow.store.positions import Position
 from dataflow.telemetry import logs, metrics
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -54,12 +56,10 @@ class Decoder:
                 payload, metadata = unwrapped = unwrap(message.value(), headers)
                 fact = read(carries, payload, metadata)
             except Invalid as invalid:
-                if _is_news(message, batch):
+                if _offset(message) >= _opened(message, batch).dead_lettered_to:
                     ids = identify(*(unwrapped or unwrap(b"{}", headers)))
-                    letter = DeadLetter(
-                        message, headers or [], source.kafka_id, invalid.reason, ids
-                    )
-                    letters.append(letter)
+                    reason, kafka_id = invalid.reason, source.kafka_id
+                    letters.append(DeadLetter(message, headers or [], kafka_id, reason, ids))
                 continue
             except UnknownStatus as skipped:
                 if _is_news(message, batch):
@@ -76,6 +76,8 @@ class Decoder:
 
         _announce(len(batch.messages), facts, unknown, other_version)
         batch.progress.facts = len(facts)
+        if self._run.shadow:
+            batch.progress.withheld, letters = [_withhold(each, batch) for each in letters], []
         return [Facts(facts), Receipt(letters, batch.progress)]
 
 
@@ -87,8 +89,22 @@ def _headers(message: Message) -> Headers | None:
 
 
 def _is_news(message: Message, batch: Messages) -> bool:
-    """A replay neither dead-letters a message again nor raises its alerts again."""
-    return (message.offset() or 0) >= batch.opened[message.partition() or 0].position
+    """A replay doesn't raise a message's alerts again."""
+    return _offset(message) >= _opened(message, batch).position
+
+
+def _offset(message: Message) -> int:
+    return message.offset() or 0
+
+
+def _opened(message: Message, batch: Messages) -> Position:
+    return batch.opened[message.partition() or 0]
+
+
+def _withhold(letter: DeadLetter, batch: Messages) -> Withheld:
+    source, ids = _opened(letter.message, batch), letter.ids
+    origin = (source.topic_number, source.partition, _offset(letter.message))
+    return Withheld(*origin, letter.reason, ids["AccrualId"], ids["AgentUserId"], ids["TenantId"])
 
 
 def _kafka_time(message: Message) -> datetime | None:

@@ -37,8 +37,9 @@ class Monitor:
 
     def start(self) -> None:
         lifecycle.spawn("monitor", self._keep_looking)
-        lifecycle.spawn("mirror", self._keep_mirroring)
-        lifecycle.before_clean_end = self._mirror
+        if not self._run.shadow:
+            lifecycle.spawn("mirror", self._keep_mirroring)
+            lifecycle.before_clean_end = self._mirror
 
     def lag(self) -> float:
         """While we can't look, events may be arriving: the lag grows with the time since."""

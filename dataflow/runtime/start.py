@@ -10,7 +10,6 @@ from uuid import uuid4
 
 from bytewax.run import _parse_args
 
-from dataflow.errors import Fatal
 from dataflow.kafka.cluster import Cluster
 from dataflow.lifecycle import guarded, lifecycle
 from dataflow.retry import patiently
@@ -38,7 +37,7 @@ def start() -> Run:
     lifecycle.own_process(settings.stop_seconds)
     server.serve(settings)
 
-    options = _parse_args()  # type: ignore[no-untyped-call]
+    options = _parse_args()
     run = Run(settings, clustered=options.addresses is not None)
     lifecycle.review = partial(review, run)
     if options.process_id:
@@ -70,35 +69,52 @@ def _lead(run: Run, cluster: Cluster, directory: Path | None) -> None:
         _await_lock(connection)
         schema.migrate(connection)
         schema.check_grants(connection)
-        run.guid_currencies = shared_table.needs_guid_currencies(connection)
-
-        previous = runs.latest(connection)
-        if previous is None and queries.has_counters(connection):
-            raise Fatal(
-                "rewards.agent_performance holds counters that this projection didn't write, and "
-                "starting would overwrite them. If Kafka has all their events, save them, set "
-                "them to 0 and start again."
-            )
-        resumed = recovery.keep(directory, wanted=previous is not None and not previous.start_over)
-
         with connection.transaction():
-            found = survey.survey(connection, cluster)
-            survey.refuse_gaps(found)
-            run.positions = [partition.opening(replay=not resumed) for partition in found]
-            positions.store(connection, run.positions)
-            run.id = queries.begin_run(connection, rebuild=not resumed)
+            queries.lock_ledger(connection)
+            resumed = _begin(run, connection, cluster, directory)
+            begun = runs.latest(connection)
+        assert begun is not None
         ledger.defer_indexes(connection)
         # Only now: a crash before the positions were rewound must find no state again.
         if not resumed:
             recovery.create(directory)
 
         reached = {position.key: position.position for position in run.positions}
-        commit_number = previous.commit_number if previous else 0
+        run.id = begun.id
         run.lead = Lead(
-            connection, name, commit_number, resumed, stored=reached, visible={**reached}
+            connection, name, begun.commit_number, resumed, stored=reached, visible=reached.copy()
         )
         on_failure.pop_all()
-    log.info("started", run=run.id, rebuild=not resumed)
+    log.info("started", run=run.id, rebuild=begun.rebuild)
+    if run.shadow:
+        log.warning(
+            "shadow",
+            message="The table holds counters that we didn't write, so this run only fills the "
+            "ledger. Compare with `agent-performance verify`, then `agent-performance adopt`.",
+        )
+
+
+def _begin(run: Run, connection: Connection, cluster: Cluster, directory: Path | None) -> bool:
+    """Settle where Kafka opens, and record the run. Returns whether there is state to resume."""
+    run.guid_currencies = shared_table.needs_guid_currencies(connection)
+    run.shadow = schema.is_shadow(connection)
+    found = survey.survey(connection, cluster)
+    if run.shadow:
+        survey.accept_gaps(connection, found, "shadow")  # adoption reports them
+    else:
+        survey.refuse_gaps(found)
+
+    previous = runs.latest(connection)
+    start_over = previous is None or previous.start_over
+    amended = previous is not None and previous.amended
+    resumed = recovery.keep(directory, wanted=not start_over and not amended)
+    # An amendment outdates the state, but nothing in Kafka needs to be read again for it.
+    rebuild = start_over or directory is None or not (resumed or amended)
+
+    run.positions = [partition.opening(replay=rebuild) for partition in found]
+    positions.store(connection, run.positions)
+    queries.begin_run(connection, rebuild=rebuild, shadow=run.shadow)
+    return resumed
 
 
 def _await_lock(connection: Connection) -> None:

@@ -19,7 +19,10 @@ class Partition(NamedTuple):
         return range(self.stored.position, self.start)
 
     def opening(self, *, replay: bool) -> Position:
-        return self.stored.at(max(self.start, 0 if replay else self.stored.replay_position))
+        offset = max(self.start, 0 if replay else self.stored.replay_position)
+        return self.stored._replace(
+            position=max(self.stored.position, offset), replay_position=offset
+        )
 
     def describe_gap(self) -> str:
         topic, partition = self.stored.key
@@ -49,12 +52,25 @@ def survey(connection: Connection, cluster: Cluster) -> list[Partition]:
             known = {}  # made again, for all that we can tell
         for partition in range(topic.partitions):
             start, before = starts[name, partition], known.get(partition)
-            offsets = (0, 0) if before is None else (before.position, before.replay_position)
+            offsets = (0, 0, 0) if before is None else before[-3:]
             if before in shrunk:
-                offsets = (start, start)  # the broker lost the end of this log
+                offsets = (start, start, start)  # the broker lost the end of this log
             position = Position(name, topic.kafka_id, number, partition, *offsets)
             found.append(Partition(position, start))
     return found
+
+
+def accept_gaps(connection: Connection, partitions: list[Partition], accepted_by: str) -> None:
+    for partition in partitions:
+        if partition.gap:
+            queries.add_gap(
+                connection,
+                topic_number=partition.stored.topic_number,
+                partition=partition.stored.partition,
+                first_offset=partition.gap[0],
+                last_offset=partition.gap[-1],
+                accepted_by=accepted_by,
+            )
 
 
 def refuse_gaps(partitions: list[Partition]) -> None:

@@ -49,10 +49,12 @@ def _follow(run: Run, connection: Connection) -> None:
     if row.ending == "stop":
         lifecycle.stop("another process of the cluster is stopping")
     elif row.ending == "restart":
-        lifecycle.restart("asked to start over" if row.start_over else "process 0 is restarting")
+        asked = row.start_over or row.amended
+        lifecycle.restart("asked to start over" if asked else "process 0 is restarting")
     elif row.live and not run.live and run.lead is None:
         run.positions = positions.current(connection, run.settings.inputs)
         run.guid_currencies = shared_table.needs_guid_currencies(connection)
+        run.shadow = row.shadow
         run.go_live()
 
 

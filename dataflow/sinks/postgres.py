@@ -83,6 +83,7 @@ class _Partition(StatefulSinkPartition[SinkItem, bytes]):
                     self._sync.note(item.synced, work)
             case Progress():
                 self._read |= {position.key: position for position in item.positions}
+                work.withheld += item.withheld
                 self._catch_up.expect(item)
             case Report() if self._sync.done:
                 work.add_reported(item.rows)

@@ -26,6 +26,7 @@ class Work:
     rows: dict[RowKey, Row] = field(default_factory=dict)
     reported: dict[RowKey, Row] | None = None  # rows that should be in the table already
     conflicts: list[Fact] = field(default_factory=list)
+    withheld: list[ledger.Withheld] = field(default_factory=list)
     positions: list[Position] = field(default_factory=list)
     synced: int | None = None
     goes_live: bool = False
@@ -57,24 +58,28 @@ class Work:
     @property
     def changes_something(self) -> bool:
         milestone = self.goes_live or self.catches_up or self.synced is not None
-        return bool(self.facts or self.conflicts or self.positions or milestone)
+        return bool(self.facts or self.conflicts or self.withheld or self.positions or milestone)
 
-    def write(self, connection: Connection, commit_number: int) -> None:
+    def write(self, connection: Connection, commit_number: int, *, shadow: bool) -> None:
         """Run its statements, in the caller's transaction."""
         if self.facts:
             ledger.append(connection, self.facts, commit_number)
         if self.conflicts:
             self.new_conflicts = ledger.add_conflicts(connection, self.conflicts, commit_number)
+        if self.withheld:
+            ledger.add_withheld(connection, self.withheld)
+        if self.positions:
+            positions.store(connection, self.positions)
         if self.catches_up:
             ledger.build_indexes(connection)
-        # Rows come late, because other services wait for their locks until we commit.
+        if shadow:
+            return
+        # Rows come last, because other services wait for their locks until we commit.
         rows.write(connection, self.rows)
         if self.reported is not None:
             untouched = {key: row for key, row in self.reported.items() if key not in self.rows}
             self.mended = rows.write(connection, untouched)
             self.mended += rows.zero_those_without_facts(connection)
-        if self.positions:
-            positions.store(connection, self.positions)
 
     def announce(self) -> None:
         for kind, count in self.kinds.items():

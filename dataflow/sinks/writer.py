@@ -19,7 +19,7 @@ _FULL_BYTES = 24 * 2**20
 # In a backlog the same rows change again and again, so it pays to gather more before committing.
 _BACKLOG_BYTES, _GATHER_SECONDS, _LULL_SECONDS = 2**19, 1.0, 0.1
 
-_OVERTAKEN = "the database has gone back in time, or another deployment has taken over"
+_OVERTAKEN = "the ledger was amended or restored, or another deployment has taken over"
 
 
 class Writer:
@@ -85,7 +85,8 @@ class Writer:
                 return
             self._in_doubt = True
             with lead.connection.transaction():
-                work.write(lead.connection, lead.commit_number + 1)
+                queries.lock_ledger(lead.connection)
+                work.write(lead.connection, lead.commit_number + 1, shadow=self._run.shadow)
                 # A drift check that finds nothing leaves no trace.
                 advances = work.changes_something or work.mended > 0
                 if advances:

@@ -101,7 +101,7 @@ class _Reader(StatelessSourcePartition[Messages]):
             assert partition is not None
             # The end of a partition says where it is: markers and aborted batches may come before.
             offset = (last.offset() or 0) + (last.error() is None)
-            moved.append(self._opened[partition].at(offset))
+            moved.append(self._opened[partition].at(offset, shadow=self._run.shadow))
             if offset >= self._unreached.get(partition, 0) or last.error():
                 self._unreached.pop(partition, None)
 

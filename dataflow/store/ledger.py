@@ -20,6 +20,18 @@ class Size(NamedTuple):
     recent: int  # those after a given commit
 
 
+class Withheld(msgspec.Struct):
+    """An invalid message that a shadow run didn't dead-letter, with the ids that it could read."""
+
+    topic_number: int
+    kafka_partition: int
+    kafka_offset: int
+    reason: str
+    accrual_id: str | None
+    agent_user_id: str | None
+    tenant_id: str | None
+
+
 def encode(facts: list[Fact]) -> bytes:
     """Facts as `append` takes them. JSON lines are made several times faster than COPY's rows."""
     return _json.encode_lines(facts)
@@ -42,6 +54,10 @@ def add_conflicts(connection: Connection, conflicts: list[Fact], commit_number: 
         for fact in conflicts
         if (fact.topic_number, fact.kafka_partition, fact.kafka_offset) in new
     ]
+
+
+def add_withheld(connection: Connection, messages: list[Withheld]) -> None:
+    queries.add_withheld(connection, messages=_json.encode(messages).decode())
 
 
 def size(connection: Connection, since: int) -> Size:

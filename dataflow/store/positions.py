@@ -13,13 +13,19 @@ class Position(NamedTuple):
     partition: int
     position: int  # everything before it has been counted, skipped or dead-lettered
     replay_position: int  # where reading resumes
+    dead_lettered_to: int
 
     @property
     def key(self) -> tuple[str, int]:
         return self.topic, self.partition
 
-    def at(self, offset: int) -> "Position":
-        return self._replace(position=max(self.position, offset), replay_position=offset)
+    def at(self, offset: int, *, shadow: bool = False) -> "Position":
+        """This position once reading has come to `offset`."""
+        return self._replace(
+            position=max(self.position, offset),
+            replay_position=offset,
+            dead_lettered_to=max(self.dead_lettered_to, 0 if shadow else offset),
+        )
 
 
 def current(connection: Connection, topics: Iterable[str]) -> list[Position]:

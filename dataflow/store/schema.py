@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from dataflow.errors import Fatal
-from dataflow.store import shared_table
+from dataflow.store import runs, shared_table
 from dataflow.store.connection import Connection, queries
 
 _REVISIONS = sorted(path.name[:4] for path in Path(__file__).parent.glob("migrations/*.sql"))
@@ -25,13 +25,20 @@ def is_current(connection: Connection) -> bool:
     return _revision(connection) == _REVISIONS[-1]
 
 
+def is_shadow(connection: Connection) -> bool:
+    """Whether the table holds counters that we didn't write, and nobody has adopted them."""
+    previous = runs.latest(connection) if queries.has_migrations(connection) else None
+    return previous.shadow if previous else shared_table.has_counters(connection)
+
+
 def migrate(connection: Connection) -> None:
-    """Check the shared table and apply what is missing, in one transaction.
+    """Check the shared table, unless it isn't ours to write yet, and apply what is missing.
 
     The caller holds the writer's lock.
     """
     with connection.transaction():
-        shared_table.check(connection)
+        if not is_shadow(connection):
+            shared_table.check(connection)
         current = _revision(connection)
         if current == _REVISIONS[-1]:
             return

@@ -66,6 +66,10 @@ def check(connection: Connection) -> None:
     raise Fatal(f"{_TABLE} can't hold our values exactly, so nothing was written. Run: {fix}")
 
 
+def has_counters(connection: Connection) -> bool:
+    return _NEEDS.keys() <= _columns(connection).keys() and queries.has_counters(connection)
+
+
 def needs_guid_currencies(connection: Connection) -> bool:
     return _columns(connection)["currency_id"].type == "uuid"
 

@@ -39,11 +39,13 @@ CREATE TABLE rewards.agent_performance_topics (
 
 -- Everything before position has been counted, skipped or dead-lettered.
 -- Reading resumes at replay_position, which is lower only during a rebuild.
+-- dead_lettered_to keeps up with position, except in shadow, which sends nothing to the DLQ.
 CREATE TABLE rewards.agent_performance_positions (
     topic_number integer NOT NULL REFERENCES rewards.agent_performance_topics,
     partition integer NOT NULL,
     position bigint NOT NULL,
     replay_position bigint NOT NULL,
+    dead_lettered_to bigint NOT NULL,
     PRIMARY KEY (topic_number, partition)
 );
 
@@ -68,6 +70,7 @@ CREATE TABLE rewards.agent_performance_facts (
     amount numeric NOT NULL,
     cancel_reason text,
     completed_at timestamptz,
+    voided boolean NOT NULL DEFAULT false,
     message_id text,
     occurred_at timestamptz,
     topic_number integer NOT NULL,
@@ -84,12 +87,25 @@ CREATE TABLE rewards.agent_performance_conflicts (
 );
 CREATE INDEX ON rewards.agent_performance_conflicts (accrual_id);
 
+-- Invalid messages that a shadow run met. They are dead-lettered once the table is adopted.
+CREATE TABLE rewards.agent_performance_withheld (
+    topic_number integer NOT NULL,
+    kafka_partition integer NOT NULL,
+    kafka_offset bigint NOT NULL,
+    reason text NOT NULL,
+    accrual_id uuid,
+    agent_user_id uuid,
+    tenant_id uuid,
+    PRIMARY KEY (topic_number, kafka_partition, kafka_offset)
+);
+
 -- One row for each start of the worker. Only the latest may write.
 CREATE TABLE rewards.agent_performance_runs (
     number bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     id uuid NOT NULL UNIQUE DEFAULT gen_random_uuid(),
     started_at timestamptz NOT NULL DEFAULT now(),
-    rebuild boolean NOT NULL,               -- it began with no recovery state
+    rebuild boolean NOT NULL,               -- it reads the topics from their start
+    shadow boolean NOT NULL,                -- the counters are another consumer's; runs inherit it
     commit_number bigint NOT NULL,          -- its last commit; numbers go on from run to run
     committed_at timestamptz,
     facts_to_sync bigint,
@@ -100,5 +116,7 @@ CREATE TABLE rewards.agent_performance_runs (
     waiting_for text,                       -- a dependency that holds up one of its processes
     waiting_at timestamptz,
     ending text CHECK (ending IN ('stop', 'restart')),  -- asks all its processes to end
-    start_over boolean NOT NULL DEFAULT false  -- no snapshot taken so far may be used again
+    -- After either of these, no snapshot taken so far may be used again.
+    start_over boolean NOT NULL DEFAULT false,  -- the next run is to be a rebuild
+    amended boolean NOT NULL DEFAULT false      -- the ledger changed under it; it can't commit
 );

@@ -8,14 +8,14 @@ SELECT NOT EXISTS (SELECT FROM rewards.agent_performance_facts);
 -- name: count_facts(counted_kinds, since)^
 -- All facts, those that count in a row, and those committed after a snapshot.
 SELECT count(*),
-       count(*) FILTER (WHERE kind = ANY(:counted_kinds)),
+       count(*) FILTER (WHERE kind = ANY(:counted_kinds) AND NOT voided),
        count(*) FILTER (WHERE commit_number > :since)
 FROM rewards.agent_performance_facts;
 
 -- name: facts_since(since)
 -- As much of each fact as the rules look at.
 SELECT accrual_id::text, kind, agent_user_id::text, tenant_id::text, currency_id, amount,
-       cancel_reason, completed_at
+       cancel_reason, completed_at, voided
 FROM rewards.agent_performance_facts
 WHERE commit_number > :since;
 
@@ -23,8 +23,13 @@ WHERE commit_number > :since;
 -- Returns the origins of those that weren't known: a replay meets every conflict again.
 INSERT INTO rewards.agent_performance_conflicts
 SELECT accrual_id, kind, agent_user_id, tenant_id, currency_id, amount, cancel_reason,
-       completed_at, message_id, occurred_at, topic_number, kafka_partition, kafka_offset,
+       completed_at, voided, message_id, occurred_at, topic_number, kafka_partition, kafka_offset,
        :commit_number
 FROM json_populate_recordset(NULL::rewards.agent_performance_facts, :conflicts::json)
 ON CONFLICT DO NOTHING
 RETURNING topic_number, kafka_partition, kafka_offset;
+
+-- name: add_withheld(messages)!
+INSERT INTO rewards.agent_performance_withheld
+SELECT * FROM json_populate_recordset(NULL::rewards.agent_performance_withheld, :messages::json)
+ON CONFLICT DO NOTHING;

@@ -1,6 +1,6 @@
 -- name: current_positions(topics)
 -- Where we are in the latest incarnation of each of these topics.
-SELECT name, kafka_id, number, partition, position, replay_position
+SELECT name, kafka_id, number, partition, position, replay_position, dead_lettered_to
 FROM (
     SELECT DISTINCT ON (name) * FROM rewards.agent_performance_topics
     WHERE name = ANY(:topics)
@@ -14,13 +14,14 @@ INSERT INTO rewards.agent_performance_topics (name, kafka_id)
 VALUES (:name, :kafka_id)
 RETURNING number;
 
--- name: set_position(topic_number, partition, position, replay_position)*!
+-- name: set_position(topic_number, partition, position, replay_position, dead_lettered_to)*!
 -- The position never goes back, even while a rebuild reads the topic again.
 INSERT INTO rewards.agent_performance_positions AS stored
-VALUES (:topic_number, :partition, :position, :replay_position)
+VALUES (:topic_number, :partition, :position, :replay_position, :dead_lettered_to)
 ON CONFLICT (topic_number, partition) DO UPDATE
 SET position = greatest(stored.position, excluded.position),
-    replay_position = excluded.replay_position;
+    replay_position = excluded.replay_position,
+    dead_lettered_to = excluded.dead_lettered_to;
 
 -- name: add_gap(topic_number, partition, first_offset, last_offset, accepted_by)!
 INSERT INTO rewards.agent_performance_gaps

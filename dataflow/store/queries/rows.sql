@@ -70,7 +70,7 @@ WHERE (deals_won_count, deals_lost_count, commission_accrued_total, commission_p
   AND NOT EXISTS (
       SELECT FROM rewards.agent_performance_facts AS fact
       WHERE (fact.agent_user_id, fact.tenant_id) = (stored.agent_user_id, stored.tenant_id)
-        AND kind = ANY(:counted_kinds)
+        AND kind = ANY(:counted_kinds) AND NOT voided
   );
 
 -- name: has_counters()$

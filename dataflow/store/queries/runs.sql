@@ -3,15 +3,15 @@
 SELECT id::text, commit_number, rebuild, live_at IS NOT NULL, caught_up_at IS NOT NULL,
        facts_to_sync, facts_synced, rows_mended,
        CASE WHEN waiting_at > now() - interval '10 seconds' THEN waiting_for END,
-       ending, start_over
+       ending, start_over, amended, shadow
 FROM rewards.agent_performance_runs
 ORDER BY number DESC
 LIMIT 1;
 
--- name: begin_run(rebuild)$
+-- name: begin_run(rebuild, shadow)$
 -- From here on, no earlier run can commit.
-INSERT INTO rewards.agent_performance_runs (rebuild, commit_number)
-SELECT :rebuild, coalesce(max(commit_number), 0) FROM rewards.agent_performance_runs
+INSERT INTO rewards.agent_performance_runs (rebuild, shadow, commit_number)
+SELECT :rebuild, :shadow, coalesce(max(commit_number), 0) FROM rewards.agent_performance_runs
 RETURNING id::text;
 
 -- name: snapshot_belongs(run_id, commit_number)$
@@ -21,13 +21,14 @@ SELECT EXISTS (
     SELECT FROM rewards.agent_performance_runs AS run
     WHERE id = :run_id AND commit_number >= :commit_number
       AND NOT EXISTS (
-          SELECT FROM rewards.agent_performance_runs WHERE number >= run.number AND start_over
+          SELECT FROM rewards.agent_performance_runs
+          WHERE number >= run.number AND (start_over OR amended)
       )
 );
 
 -- name: advance_commit(run_id, previous, live, caught_up, mended, to_sync, synced)!
 -- Ends each of the writer's transactions. It matches nothing if the database has gone back in
--- time or another run has begun.
+-- time, the ledger has been amended, or another run has begun.
 UPDATE rewards.agent_performance_runs AS run
 SET commit_number = commit_number + 1,
     committed_at = now(),
@@ -36,7 +37,7 @@ SET commit_number = commit_number + 1,
     rows_mended = rows_mended + :mended,
     facts_to_sync = :to_sync,
     facts_synced = coalesce(:synced, facts_synced)
-WHERE id = :run_id AND commit_number = :previous
+WHERE id = :run_id AND commit_number = :previous AND NOT amended
   AND NOT EXISTS (SELECT FROM rewards.agent_performance_runs WHERE number > run.number);
 
 -- name: ask_to_end(run_id, ending)!
@@ -49,6 +50,16 @@ WHERE id = :run_id AND coalesce(ending, '') NOT IN ('stop', :ending);
 -- The latest run restarts, and the next one begins with no recovery state.
 UPDATE rewards.agent_performance_runs
 SET start_over = true, ending = coalesce(ending, 'restart')
+WHERE number = (SELECT max(number) FROM rewards.agent_performance_runs);
+
+-- name: lock_ledger()$
+-- Taken first by every transaction that changes the ledger or begins a run.
+SELECT pg_advisory_xact_lock(hashtextextended('rewards.agent_performance_facts', 0));
+
+-- name: mark_amended()!
+-- The latest run can't commit again, and the next one folds the whole ledger afresh.
+UPDATE rewards.agent_performance_runs
+SET amended = true, ending = coalesce(ending, 'restart')
 WHERE number = (SELECT max(number) FROM rewards.agent_performance_runs);
 
 -- name: note_waiting(run_id, dependency)!

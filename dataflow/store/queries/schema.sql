@@ -45,6 +45,8 @@ FROM (VALUES
     ('rewards.agent_performance', ARRAY['SELECT', 'INSERT', 'UPDATE']),
     ('rewards.agent_performance_facts', ARRAY['SELECT', 'INSERT']),
     ('rewards.agent_performance_conflicts', ARRAY['SELECT', 'INSERT']),
+    ('rewards.agent_performance_withheld', ARRAY['INSERT']),
+    ('rewards.agent_performance_gaps', ARRAY['INSERT']),
     ('rewards.agent_performance_topics', ARRAY['SELECT', 'INSERT']),
     ('rewards.agent_performance_positions', ARRAY['SELECT', 'INSERT', 'UPDATE']),
     ('rewards.agent_performance_runs', ARRAY['SELECT', 'INSERT', 'UPDATE'])
