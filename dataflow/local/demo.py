@@ -56,7 +56,7 @@ def _keep(sandbox: Sandbox, console: Console) -> None:
         "",
         f"Metrics: {metrics_url}",
         f"Log: {sandbox.log}",
-        "This Kafka keeps only the last 5 MB of a partition, so send larger loads in parts.",
+        "This Kafka keeps only 5 MB of each partition, so send larger loads in parts.",
         "Press Ctrl-C to stop everything and delete the data.",
     ]
     with suppress(_Interrupted):

@@ -29,7 +29,7 @@ def _top_agents(outcome: Outcome) -> Table:
 
 
 def _fates(outcome: Outcome) -> Table:
-    title = f"What became of {outcome.sent:,} events"
+    title = f"What became of {outcome.sent:,} event{'' if outcome.sent == 1 else 's'}"
     table = _table(title, _numbers("Events"), _words("Were"), _words("And so"))
     statuses = ", ".join(status for status, _ in outcome.unknown_statuses.most_common(3))
     fates = (
