@@ -1,6 +1,5 @@
 """Starting a worker costs more than most tests do, so those that can share one."""
 
-from contextlib import contextmanager
 from uuid import uuid4
 
 import pytest
@@ -11,28 +10,15 @@ from tests.support.events import created
 from tests.support.topics import Topics
 
 
-@contextmanager
-def _new_deployment(postgres, kafka, tmp_path_factory):
-    with (
-        Database(postgres) as database,
-        Topics(kafka) as topics,
-        Deployment(database, topics, tmp_path_factory.mktemp("deployment")) as deployment,
-    ):
-        yield deployment
-
-
 @pytest.fixture(scope="package")
 def live(postgres, kafka, tmp_path_factory):
     """A deployment whose worker has caught up. Keep to `deal`'s agent, and leave nothing unread."""
-    with _new_deployment(postgres, kafka, tmp_path_factory) as deployment:
+    with (
+        Database(postgres) as database,
+        Topics(kafka) as topics,
+        Deployment(database, topics, tmp_path_factory.mktemp("live")) as deployment,
+    ):
         deployment.start()
-        yield deployment
-
-
-@pytest.fixture(scope="module")
-def module_deployment(postgres, kafka, tmp_path_factory):
-    """For a module that makes one run, and whose tests each look at one side of it."""
-    with _new_deployment(postgres, kafka, tmp_path_factory) as deployment:
         yield deployment
 
 

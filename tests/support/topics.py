@@ -131,7 +131,7 @@ class Topics:
             return []
 
         def read_them_all():
-            while message := consumer.poll(0):
+            while (message := consumer.poll(0)) is not None:  # An empty one is false.
                 assert message.error() is None
                 letters.append(DeadLetter(message.key(), message.value(), message.headers()))
             return len(letters) >= sum(ends.values())
