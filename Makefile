@@ -3,7 +3,7 @@ PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin
 
-.PHONY: help install demo test test-kafka lint types lock clean
+.PHONY: help install demo test test-kafka test-faults chaos lint types lock clean
 
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/make \1: \2/p' Makefile
@@ -18,6 +18,12 @@ test: install ## Run the tests, on PostgreSQL and the embedded Kafka
 
 test-kafka: install ## Run the integration tests on Apache Kafka
 	$(BIN)/pytest tests/integration --kafka=apache --numprocesses=2 $(ARGS)
+
+test-faults: install ## Run the fault tests: crashes, outages and clusters, on Apache Kafka
+	$(BIN)/pytest tests/faults --numprocesses=3 $(ARGS)
+
+chaos: install ## Soak in 100 random faults (ARGS="--seed 7 --faults 300")
+	@$(BIN)/python -m tests.faults.soak $(ARGS)
 
 lint: install ## Check style, format and the direction of imports
 	$(BIN)/ruff check

@@ -1,0 +1,63 @@
+"""Several workers, several processes, and changing their number."""
+
+import signal
+
+import pytest
+
+from tests.faults import operations
+from tests.faults.site import probe
+
+
+def test_state_is_carried_through_rescaling(site):
+    site.start(1, 2)
+
+    for processes in 1, 3, 2:
+        site.stop()
+        site.traffic.send(300)
+        site.start(processes)
+        assert (site.run().rebuild, site.run().facts_to_sync) == (False, 0)
+
+    site.assert_exact()
+
+
+def test_survivors_wait_for_a_killed_process_and_go_on_when_it_is_back(site):
+    site.start(3)
+
+    for number, victim in enumerate(site.processes.copy()):
+        survivors = [process for process in site.processes if process is not victim]
+        victim.kill()
+        for survivor in survivors:
+            survivor.wait_for(
+                lambda survivor=survivor: probe(survivor, "/readyz") == (503, "starting"),
+                f"a restart without process {number}",
+            )
+        site.relaunch()
+        site.await_flow()
+
+    site.assert_exact()
+
+
+@pytest.mark.parametrize("number", [0, 1])
+def test_frozen_process_fails_the_liveness_check_of_its_peer(site, number):
+    site.start(2, stall_seconds=4)
+    peer = site.processes[1 - number]
+
+    with operations.frozen(site.processes[number]):
+        site.wait_for(lambda: probe(peer, "/healthz") == (503, "stalled"), "a stall")
+        assert probe(peer, "/readyz") == (503, "stalled")
+
+    site.assert_exact()
+    site.wait_for(lambda: probe(peer, "/healthz") == (200, "ok"), "the stall to end")
+
+
+def test_sigterm_ends_a_process_whose_peer_is_frozen(site):
+    site.start(2, stop_seconds=2)
+
+    with operations.frozen(site.processes[1]):
+        site.lead.signal(signal.SIGTERM)
+        assert site.lead.wait() == 1
+        assert site.lead.logged("no-final-snapshot")
+    site.kill()
+
+    site.relaunch()
+    site.assert_exact()
