@@ -62,10 +62,11 @@ def respell_guid(text: str) -> str | None:
 
 def currency(value: Any) -> str:
     """A GUID in lower case, a code in upper case, or an integer as text."""
-    code = str(value).strip() if type(value) in (str, int) else ""
-    if not code or not code.isprintable() or len(str(value)) > MAX_CURRENCY_LENGTH:
+    given = str(value).upper() if type(value) in (str, int) else ""
+    code = given.strip()
+    if not code or not code.isprintable() or len(given) > MAX_CURRENCY_LENGTH:
         raise unusable(_CURRENCY, value)
-    return guid(_CURRENCY, code) if respell_guid(code) else code.upper()
+    return guid(_CURRENCY, code) if respell_guid(code) else code
 
 
 def amount(value: Any) -> Decimal:
