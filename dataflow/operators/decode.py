@@ -3,6 +3,7 @@
 import logging
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
+from operator import call
 
 import bytewax.operators as op
 from bytewax.dataflow import Stream
@@ -82,9 +83,14 @@ class Decoder:
 
 
 def _headers(message: Message) -> Headers | None:
+    """A name that isn't UTF-8 takes the other headers with it.
+
+    The client then returns a broken list with its error still pending. A direct call may miss
+    that, and `call` doesn't.
+    """
     try:
-        return message.headers()  # type: ignore[return-value]
-    except (SystemError, UnicodeError):  # a name that isn't UTF-8 takes the others with it
+        return call(Message.headers, message)  # type: ignore[return-value]
+    except (SystemError, UnicodeError):
         return None
 
 
