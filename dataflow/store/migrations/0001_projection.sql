@@ -120,3 +120,77 @@ CREATE TABLE rewards.agent_performance_runs (
     start_over boolean NOT NULL DEFAULT false,  -- the next run is to be a rebuild
     amended boolean NOT NULL DEFAULT false      -- the ledger changed under it; it can't commit
 );
+
+-- One case for each dead letter and each conflict. It holds only fields that were recognised.
+CREATE TABLE rewards.agent_performance_cases (
+    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    identity uuid NOT NULL UNIQUE,  -- a digest of a dead letter's origin, or of a conflict's terms
+    reason text NOT NULL,
+    cause text NOT NULL,            -- its group: the reason, and a code that one answer fits
+    received_at timestamptz NOT NULL,
+    origin jsonb,
+    dlq_partition integer,          -- null for a conflict
+    dlq_offset bigint,
+    draft jsonb NOT NULL,
+    accrual_id uuid,
+    kind text COLLATE "C",
+    state text NOT NULL DEFAULT 'open'
+        CHECK (state IN ('open', 'repaired', 'applied', 'redundant', 'superseded', 'dropped')),
+    version integer NOT NULL DEFAULT 0,  -- rises with each decision on it
+    due_at timestamptz DEFAULT now(),    -- when the corrector is next to try it
+    person_only boolean NOT NULL DEFAULT false,
+    symptoms text[] NOT NULL DEFAULT '{}',
+    doubts jsonb NOT NULL DEFAULT '[]',
+    suggestions jsonb NOT NULL DEFAULT '[]',
+    repair jsonb,                   -- the mended fields
+    message_id text,                -- of the repair, as the ledger will show it
+    sent_at timestamptz             -- null while the repair is yet to reach Kafka
+) WITH (fillfactor = 80);
+CREATE INDEX ON rewards.agent_performance_cases (accrual_id);
+CREATE INDEX ON rewards.agent_performance_cases (state, cause, id) INCLUDE (reason, received_at);
+CREATE INDEX ON rewards.agent_performance_cases (due_at) WHERE state = 'open';
+
+-- Every decision on a case: who or what made it, on what evidence, and each field before and after.
+CREATE TABLE rewards.agent_performance_decisions (
+    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    case_id bigint NOT NULL,
+    decided_at timestamptz NOT NULL DEFAULT now(),
+    stage text NOT NULL CHECK (stage IN ('rule', 'model', 'person', 'producer')),
+    decided_by text NOT NULL,
+    action text NOT NULL,
+    evidence text NOT NULL,
+    changes jsonb NOT NULL,
+    confidence double precision,
+    to_study boolean NOT NULL       -- the model has yet to learn from it
+);
+CREATE INDEX ON rewards.agent_performance_decisions (case_id);
+CREATE INDEX ON rewards.agent_performance_decisions (id) WHERE to_study;
+
+-- What the model has drawn from decisions: for a symptom, the edit that turned out to be right.
+CREATE TABLE rewards.agent_performance_lessons (
+    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    decision_id bigint NOT NULL,
+    symptom text NOT NULL,
+    edit text NOT NULL,
+    examples jsonb NOT NULL         -- the evidence of each candidate, and whether it was right
+);
+CREATE INDEX ON rewards.agent_performance_lessons (symptom, id);
+
+-- Outdated reference ids and what replaces them. The operator keeps it.
+CREATE TABLE rewards.agent_performance_mappings (
+    field text NOT NULL,
+    old text NOT NULL,
+    new text NOT NULL,
+    mapped_by text NOT NULL DEFAULT current_user,
+    mapped_at timestamptz NOT NULL DEFAULT now(),
+    PRIMARY KEY (field, old)
+);
+
+-- Every dead letter before position has its case.
+CREATE TABLE rewards.agent_performance_dlq_positions (
+    topic text NOT NULL,
+    kafka_id text NOT NULL,
+    partition integer NOT NULL,
+    position bigint NOT NULL,
+    PRIMARY KEY (topic, kafka_id, partition)
+);
