@@ -1,0 +1,1 @@
+"""Mending dead letters: rules, then a model, then a person. The worker imports none of it."""
