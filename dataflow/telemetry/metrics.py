@@ -4,6 +4,7 @@ from prometheus_client import Counter, Gauge, Histogram
 
 from dataflow.domain.accruals import CANCELLED_ELSEWHERE, PAID_AND_CANCELLED
 from dataflow.domain.facts import KINDS
+from dataflow.telemetry.health import health
 
 consume_duration = Histogram(
     "rewards_perf_consume_duration_ms",
@@ -15,6 +16,8 @@ lag = Gauge(
     "Age of the oldest message that isn't in PostgreSQL yet; 0 when there is none.",
 )
 live = Gauge("rewards_perf_live", "1 when this process's run has finished its sync.")
+syncing = Gauge("rewards_perf_syncing", "1 while this process folds the ledger, before it is live.")
+syncing.set_function(lambda: health.mode == "syncing")
 
 consumed = Counter("rewards_perf_consumed_total", "Messages read from Kafka.")
 applied = Counter("rewards_perf_applied_total", "New facts committed to the ledger.", ["kind"])
