@@ -4,7 +4,7 @@ It has threads of its own, so all this goes on while the flow waits for somethin
 """
 
 from threading import Lock
-from time import monotonic, sleep, time
+from time import sleep, time
 
 from confluent_kafka import TIMESTAMP_NOT_AVAILABLE, Consumer, KafkaError, TopicPartition
 
@@ -21,7 +21,7 @@ from dataflow.telemetry.logs import log
 _LOOK_SECONDS = 2
 _MIRROR_SECONDS = 60
 
-_ONE_BATCH = {"max.partition.fetch.bytes": 1, "queued.min.messages": 1}
+_ONE_BATCH = {"max.partition.fetch.bytes": 1, "queued.min.messages": 1, "fetch.queue.backoff.ms": 1}
 _NOTHING_THERE = (KafkaError._PARTITION_EOF, KafkaError._AUTO_OFFSET_RESET)
 
 
@@ -77,19 +77,23 @@ class Monitor:
         """The time of the earliest message at these offsets. Markers may be all that is there."""
         self._peeker = self._peeker or clients.consumer(self._run.settings, _ONE_BATCH)
         self._peeker.assign([TopicPartition(*key, offset) for key, offset in offsets.items()])
-        times, unanswered, deadline = [], set(offsets), monotonic() + TIMEOUT
+        times, unanswered = [], set(offsets)
         try:
             while unanswered:
-                message = self._peeker.poll(max(0, deadline - monotonic()))
+                message = self._peeker.poll(TIMEOUT)
                 if message is None:
                     raise Unavailable("kafka", "no answer to a fetch")
                 key = (message.topic() or "", message.partition() or 0)
                 if (error := message.error()) and error.code() not in _NOTHING_THERE:
                     raise clients.translate(error, f"topic {key[0]}")
+                if key not in unanswered:
+                    continue
+                unanswered.remove(key)
+                # A reply holds one partition's batch, so this one must make way for the others.
+                self._peeker.incremental_unassign([TopicPartition(*key)])
                 kind, milliseconds = message.timestamp()
-                if key in unanswered and not error and kind != TIMESTAMP_NOT_AVAILABLE:
+                if not error and kind != TIMESTAMP_NOT_AVAILABLE:
                     times.append(milliseconds / 1000)
-                unanswered.discard(key)
         finally:
             self._peeker.unassign()
         return min(times, default=None)
