@@ -41,6 +41,9 @@ class Connection(psycopg.Connection[tuple[Any, ...]]):
         except errors._WaitTimeout:
             self.pgconn.finish()
             raise Unavailable("postgres", f"no answer in {self.patience:g} s") from None
+        except errors.ReadOnlySqlTransaction:
+            self.pgconn.finish()  # after a failover, only a new connection finds the new primary
+            raise
 
 
 def connect(
