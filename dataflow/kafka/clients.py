@@ -39,7 +39,7 @@ def admin(settings: KafkaSettings, *, auto_create: bool = False) -> AdminClient:
 def translate(error: KafkaError, subject: str) -> Fatal | Unavailable:
     """Our error for Kafka's. `subject` names what was being used, such as "topic X"."""
     if error.name().endswith("AUTHORIZATION_FAILED"):
-        subject = "the consumer group" if error.name().startswith("GROUP") else subject
+        subject = "REWARDS_CONSUMER_GROUP" if error.name().startswith("GROUP") else subject
         return Fatal(
             f"Kafka refuses access to {subject} ({error.name()}). "
             "Grant it to the user in REWARDS_KAFKA_CONFIG."
