@@ -37,6 +37,26 @@ def test_survivors_wait_for_a_killed_process_and_go_on_when_it_is_back(site):
     site.assert_exact()
 
 
+def test_process_killed_while_the_cluster_is_forming_costs_no_rebuild(site):
+    site.start(3)
+    site.await_snapshot()
+    lead, second, third = site.processes
+
+    second.kill()
+    lead.wait_for_log("started", times=2)
+    third.wait_for(lambda: "connecting to worker 1" in since_restart(third), "it to reach the lead")
+    lead.kill()
+    site.relaunch()
+
+    site.assert_exact()
+    rebuilds = "SELECT count(*) FROM rewards.agent_performance_runs WHERE rebuild"
+    assert site.database.value(rebuilds) == 1
+
+
+def since_restart(process):
+    return process.output().partition('"restarting"')[2]
+
+
 @pytest.mark.parametrize("number", [0, 1])
 def test_frozen_process_fails_the_liveness_check_of_its_peer(site, number):
     site.start(2, stall_seconds=4)

@@ -41,16 +41,14 @@ def test_gap_on_a_first_start_stops_us_until_it_is_accepted(deployment):
 
 
 def test_gap_that_opens_under_a_running_worker_stops_it(deployment):
-    topics, worker = deployment.topics, deployment.start()
-    send(topics, created())
+    topics, worker, counted = deployment.topics, deployment.start(), created()
+    send(topics, counted)
     deployment.settle()
     image = deployment.database.image()
 
     with operations.frozen(worker):
-        # A fetch that was already waiting may yet be answered with this one, so it adds nothing.
-        send(topics, created().status("Confirmed"))
-        for _ in range(20):
-            send(topics, created().status("Confirmed"))
+        for _ in range(20):  # A fetch that was already waiting gets the first of these.
+            send(topics, counted)
         send(topics, created(), created())
         expire(topics, before=23)
 

@@ -48,7 +48,7 @@ def test_outage_longer_than_the_stall_limit_is_no_reason_to_restart(site, proces
     run = site.run().id
 
     with site.proxy.down():
-        site.lead.wait_for_log("unavailable", dependency="postgres", retry_in_seconds=8.0)
+        site.lead.wait_for_log("unavailable", dependency="postgres", retry_in_seconds=8)
         assert_alive_and_waiting(site, "postgres")
 
     site.assert_exact()
@@ -64,9 +64,7 @@ def test_peer_of_a_process_that_the_dlq_holds_up_is_alive_too(site):
 
     with operations.refusing_dlq(site.topics):
         site.wait_for(
-            lambda: any(
-                each.logged("unavailable", retry_in_seconds=8.0) for each in site.processes
-            ),
+            lambda: any(each.logged("unavailable", retry_in_seconds=8) for each in site.processes),
             "a long outage",
         )
         assert_alive_and_waiting(site, "dlq")
@@ -75,19 +73,20 @@ def test_peer_of_a_process_that_the_dlq_holds_up_is_alive_too(site):
 
 
 @pytest.mark.parametrize("shape", [(1, 2), (2, 1)], ids=["two workers", "two processes"])
-def test_backlog_stays_in_kafka_and_out_of_memory_while_postgres_is_away(site, shape):
+def test_backlog_stays_out_of_memory_and_is_not_blamed_on_kafka(site, shape):
     site.start(*shape)
 
     def consumed():
         return sum(process.metric(CONSUMED) for process in site.processes)
 
     with site.proxy.down():
-        site.lead.wait_for_log("unavailable", retry_in_seconds=2.0)
+        site.lead.wait_for_log("unavailable", retry_in_seconds=2)
         before = consumed()
         site.traffic.send(5_000)
         site.traffic.finish()
-        site.lead.wait_for_log("unavailable", retry_in_seconds=8.0)
+        site.lead.wait_for_log("unavailable", retry_in_seconds=8)
         assert consumed() == before
+        assert site.lead.logged("unavailable", cause="no answer to a fetch") == []
 
     site.assert_exact()
 

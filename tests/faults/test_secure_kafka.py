@@ -125,4 +125,6 @@ def test_broker_that_we_have_no_reason_to_trust_names_the_settings(deployment):
 def test_missing_grant_is_named(deployment, role):
     name = getattr(deployment.topics, role)
 
-    assert name in refusal(launch(deployment, without=name))
+    message = refusal(launch(deployment, without=name))
+
+    assert ("REWARDS_CONSUMER_GROUP" if role == "group" else name) in message
