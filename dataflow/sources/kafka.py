@@ -61,7 +61,8 @@ class _Reader(StatelessSourcePartition[Messages]):
         if lifecycle.ending.is_set() or (self._run.settings.stop_at_end and not self._behind):
             raise StopIteration
         # Bytewax would let other workers read on for a whole epoch while the sink is held up.
-        if not self._run.live or health.peer_waits_for or "postgres" in health.waits_for():
+        held_up = health.peer_waits_for not in (None, "kafka") or "postgres" in health.waits_for()
+        if held_up or not self._run.live:
             self._pause = 0.01
             return []
 
