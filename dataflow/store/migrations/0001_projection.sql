@@ -142,7 +142,7 @@ CREATE TABLE rewards.agent_performance_cases (
     symptoms text[] NOT NULL DEFAULT '{}',
     doubts jsonb NOT NULL DEFAULT '[]',
     suggestions jsonb NOT NULL DEFAULT '[]',
-    repair jsonb,                   -- the mended fields
+    terms jsonb,                    -- its fields as the latest decision left them
     message_id text,                -- of the repair, as the ledger will show it
     sent_at timestamptz             -- null while the repair is yet to reach Kafka
 ) WITH (fillfactor = 80);
