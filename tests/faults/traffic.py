@@ -12,6 +12,14 @@ from tests.support.waiting import wait_for
 
 _ROWS = 40
 
+_PATIENT = {
+    "message.timeout.ms": 0,
+    "reconnect.backoff.max.ms": 500,
+    # A new partition may refuse one batch and take the next. The first is then out of sequence.
+    "max.in.flight": 1,
+    "log_level": 0,
+}
+
 
 class Traffic:
     """Accruals whose events come out of order, some twice, with an invalid message now and then."""
@@ -24,10 +32,7 @@ class Traffic:
         self._unsent, self._failures = [], []
         self._sending = Lock()
         self._done = Event()
-        # It outlasts any outage, and is back soon after one.
-        self._producer = topics.producer(
-            {"message.timeout.ms": 0, "reconnect.backoff.max.ms": 500, "log_level": 0}
-        )
+        self._producer = topics.producer(_PATIENT)
 
     def __enter__(self):
         self._thread = ThreadPoolExecutor(1)
