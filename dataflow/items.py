@@ -9,6 +9,7 @@ from dataflow.domain.facts import Fact
 from dataflow.domain.rows import Folded
 from dataflow.store.ledger import Withheld
 from dataflow.store.positions import Position
+from dataflow.telemetry.trace_notes import Note
 
 
 class Progress(Struct):
@@ -20,6 +21,7 @@ class Progress(Struct):
     read_at: float
     facts: int = 0  # how many the batch held
     withheld: list[Withheld] = []  # in shadow, instead of dead letters
+    notes: list[Note] = []  # of the events that are traced
 
 
 class Messages(Struct):

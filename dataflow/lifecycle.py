@@ -14,6 +14,7 @@ from threading import Event, Lock, Thread, Timer
 from typing import NoReturn, ParamSpec, TypeVar
 
 from dataflow.errors import Fatal, Stale
+from dataflow.telemetry import tracing
 from dataflow.telemetry.health import health
 from dataflow.telemetry.logs import log
 
@@ -100,6 +101,7 @@ class Lifecycle:
 
     def _finish(self) -> NoReturn:
         self.before_clean_end()
+        tracing.flush()
         log.info("stopped")
         self._leave(0)
 

@@ -15,10 +15,11 @@ from dataflow.domain.facts import Fact
 from dataflow.domain.values import Invalid
 from dataflow.items import DeadLetter, Facts, Messages, Receipt
 from dataflow.lifecycle import guarded
+from dataflow.operators.sampling import Sampling
 from dataflow.run import Run
 from dataflow.store.ledger import Withheld
 from dataflow.store.positions import Position
-from dataflow.telemetry import logs, metrics
+from dataflow.telemetry import logs, metrics, tracing
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
@@ -50,6 +51,7 @@ class Decoder:
         carries, topic_number = self._run.settings.inputs[source.topic], source.topic_number
         read = self._contract.read
         facts, letters, unknown, other_version = [], [], [], []
+        sampling = Sampling(batch) if tracing.tracer else None
 
         for message in batch.messages:
             headers, unwrapped = _headers(message), None
@@ -58,13 +60,19 @@ class Decoder:
                 fact = read(carries, payload, metadata)
             except Invalid as invalid:
                 if _offset(message) >= _opened(message, batch).dead_lettered_to:
-                    ids = identify(*(unwrapped or unwrap(b"{}", headers)))
+                    unwrapped = unwrapped or unwrap(b"{}", headers)
+                    ids = identify(*unwrapped)
                     reason, kafka_id = invalid.reason, source.kafka_id
                     letters.append(DeadLetter(message, headers or [], kafka_id, reason, ids))
+                    if sampling:
+                        outcome = "withheld" if self._run.shadow else "dead-lettered"
+                        sampling.offer(message, unwrapped, outcome, reason)
                 continue
             except UnknownStatus as skipped:
                 if _is_news(message, batch):
                     unknown.append(skipped.fact)
+                    if sampling:
+                        sampling.offer(message, (payload, metadata), "unknown-status")
                 continue
             fact.topic_number = topic_number
             fact.kafka_partition = message.partition()  # type: ignore[assignment]
@@ -73,7 +81,7 @@ class Decoder:
                 fact.occurred_at = _kafka_time(message)
             if has_other_version(metadata) and _is_news(message, batch):
                 other_version.append(fact)
-            facts.append(fact)
+            facts.append(sampling.fact(message, unwrapped, fact) if sampling else fact)
 
         _announce(len(batch.messages), facts, unknown, other_version)
         batch.progress.facts = len(facts)

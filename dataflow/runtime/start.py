@@ -20,7 +20,7 @@ from dataflow.runtime.watch import review, watch
 from dataflow.settings import Settings
 from dataflow.store import ledger, positions, runs, schema, shared_table
 from dataflow.store.connection import Connection, connect, queries, translated
-from dataflow.telemetry import logs, server
+from dataflow.telemetry import logs, server, tracing
 from dataflow.telemetry.health import health
 from dataflow.telemetry.logs import log
 
@@ -36,6 +36,7 @@ def start() -> Run:
     logs.configure(settings.log_level)
     lifecycle.own_process(settings.stop_seconds)
     server.serve(settings)
+    tracing.configure()
 
     options = _parse_args()
     run = Run(settings, clustered=options.addresses is not None)

@@ -12,7 +12,8 @@ from dataflow.items import Progress
 from dataflow.store import ledger, positions, rows
 from dataflow.store.connection import Connection
 from dataflow.store.positions import Position
-from dataflow.telemetry import logs, metrics
+from dataflow.telemetry import logs, metrics, tracing
+from dataflow.telemetry.trace_notes import Arrival, SampledFact
 
 _CONFLICT_BYTES = 1_000
 
@@ -32,12 +33,13 @@ class Work:
     goes_live: bool = False
     catches_up: bool = False
 
-    # Only for logs and metrics.
+    # Only for logs, metrics and traces.
     kinds: Counter[str] = field(default_factory=Counter)
     sample: list[Fact] = field(default_factory=list)
     missing: list[Fact] = field(default_factory=list)
     progress: list[Progress] = field(default_factory=list)
     new_conflicts: list[Fact] = field(default_factory=list)
+    arrivals: list[Arrival] = field(default_factory=list)
     mended: int = 0
 
     def add_facts(self, facts: list[Fact]) -> None:
@@ -46,10 +48,19 @@ class Work:
             self.size += len(self.facts[-1])
             self.kinds.update(map(_kind, facts))
             self.sample += facts[: logs.BURST - len(self.sample)]
+            self._note_arrivals(facts, "applied")
 
     def add_conflicts(self, conflicts: list[Fact]) -> None:
         self.conflicts += conflicts
         self.size += len(conflicts) * _CONFLICT_BYTES
+        self._note_arrivals(conflicts, "conflict")
+
+    def _note_arrivals(self, facts: list[Fact], outcome: str) -> None:
+        if tracing.tracer:
+            now = time()
+            self.arrivals += [
+                Arrival(fact.origin, outcome, now) for fact in facts if type(fact) is SampledFact
+            ]
 
     def add_reported(self, reported: dict[RowKey, Row]) -> None:
         self.reported = self.reported or {}
@@ -82,6 +93,9 @@ class Work:
             self.mended += rows.zero_those_without_facts(connection)
 
     def announce(self) -> None:
+        if tracing.tracer:
+            notes = (note for progress in self.progress for note in progress.notes)
+            tracing.tracer.committed(notes, self.arrivals, ends_epoch=bool(self.positions))
         for kind, count in self.kinds.items():
             metrics.applied.labels(kind).inc(count)
         logs.each_fact("perf-applied", self.sample, total=self.kinds.total())
