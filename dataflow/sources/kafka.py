@@ -80,7 +80,8 @@ class _Reader(StatelessSourcePartition[Messages]):
 
     def _open(self) -> Consumer:
         settings = self._run.settings
-        mine = [p for p in self._run.positions[self._share] if p.topic == self._topic]
+        # Sorted, so that all processes deal the partitions out alike.
+        mine = [p for p in sorted(self._run.positions)[self._share] if p.topic == self._topic]
         self._opened = {position.partition: position for position in mine}
         consumer = clients.consumer(settings, _TUNING)
         if mine:
