@@ -3,7 +3,7 @@ PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin
 
-.PHONY: help install demo test test-kafka test-faults chaos lint types lock clean
+.PHONY: help install bench demo test test-kafka test-faults chaos lint types lock clean
 
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/make \1: \2/p' Makefile
@@ -24,6 +24,9 @@ test-faults: install ## Run the fault tests: crashes, outages and clusters, on A
 
 chaos: install ## Soak in 100 random faults (ARGS="--seed 7 --faults 300")
 	@$(BIN)/python -m tests.faults.soak $(ARGS)
+
+bench: install ## Time the product against its peers (ARGS="first-load -c product,loop")
+	@$(BIN)/python -m bench $(ARGS)
 
 lint: install ## Check style, format and the direction of imports
 	$(BIN)/ruff check
