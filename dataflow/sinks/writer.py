@@ -18,6 +18,7 @@ from dataflow.telemetry.health import health
 _FULL_BYTES = 24 * 2**20
 # In a backlog the same rows change again and again, so it pays to gather more before committing.
 _BACKLOG_BYTES, _GATHER_SECONDS, _LULL_SECONDS = 2**19, 1.0, 0.1
+_IDLE_SECONDS = 5
 
 _OVERTAKEN = "the ledger was amended or restored, or another deployment has taken over"
 
@@ -58,16 +59,21 @@ class Writer:
     def _keep_committing(self) -> None:
         while True:
             work = self._take()
+            if work is None:
+                # Only by using the session do we learn that it has gone, and the lock with it.
+                patiently(partial(self._commit, Work()))
+                continue
             if work.changes_something or work.reported is not None:
                 patiently(partial(self._commit, work))
             self._publish(work)
 
-    def _take(self) -> Work:
+    def _take(self) -> Work | None:
         with self._changed:
             self._busy = False
             self._changed.notify_all()
-            work = self._changed.wait_for(lambda: self._next)
-            assert work is not None
+            work = self._changed.wait_for(lambda: self._next, _IDLE_SECONDS)
+            if work is None:
+                return None
             until = monotonic() + _GATHER_SECONDS
             while _BACKLOG_BYTES <= work.size < _FULL_BYTES and monotonic() < until:
                 if self._hurry or not self._changed.wait(_LULL_SECONDS):

@@ -35,7 +35,7 @@ def back_up(database):
 def restore(site, backup):
     """To a running worker this is a failover to a replica that had fallen behind."""
     with site.proxy.down(), site.reader.looking_away(restored=True):
-        script = b"DROP SCHEMA rewards CASCADE;\n" + backup
+        script = b"SET client_min_messages = warning; DROP SCHEMA rewards CASCADE;\n" + backup
         _client(site.database, "psql", "-X1", "--set=ON_ERROR_STOP=1", "--file=-", input=script)
 
 
