@@ -1,6 +1,7 @@
 """The `agent-performance` command."""
 
 from importlib import import_module
+from keyword import iskeyword
 from typing import Any
 
 import click
@@ -8,7 +9,22 @@ import click
 from dataflow.errors import Fatal, Stale, Unavailable
 
 # Each is the function of that name in the module of that name, imported only when it is called.
-COMMANDS = ("demo", "init", "rebuild", "accept-gap")
+COMMANDS = (
+    "demo",
+    "status",
+    "wait",
+    "show",
+    "top",
+    "explain",
+    "verify",
+    "void",
+    "supersede",
+    "import",
+    "adopt",
+    "init",
+    "rebuild",
+    "accept-gap",
+)
 
 
 class _Commands(click.Group):
@@ -18,7 +34,7 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        name = cmd_name.replace("-", "_")
+        name = cmd_name.replace("-", "_") + "_" * iskeyword(cmd_name)
         command: click.Command = getattr(import_module(f"dataflow.cli.{name}"), name)
         return command
 

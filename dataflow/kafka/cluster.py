@@ -94,6 +94,36 @@ class Cluster:
         """Where reading stops for now: at the end, or at a transaction that is still open."""
         return self._offsets(partitions, OffsetSpec.latest(), IsolationLevel.READ_COMMITTED)
 
+    def tips(self, partitions: Iterable[PartitionKey]) -> dict[PartitionKey, int]:
+        """The ends of the logs, even past a transaction that is still open."""
+        return self._offsets(partitions, OffsetSpec.latest(), IsolationLevel.READ_UNCOMMITTED)
+
+    def size(self, name: str) -> int:
+        """How many offsets a topic holds. One that doesn't exist holds none."""
+        topic = self._metadata().topics.get(name)
+        keys = [(name, number) for number in topic.partitions] if topic else []
+        return sum(self.tips(keys).values()) - sum(self.starts(keys).values()) if keys else 0
+
+    def group_members(self) -> list[str]:
+        """The clients that have joined the group. We never do. The embedded cluster can't tell."""
+        group = self._settings.consumer_group
+        if not _has_controller(self._metadata()):
+            return []
+        reply = self._admin.describe_consumer_groups([group], request_timeout=TIMEOUT)[group]
+        members = _result(f"group {group}", reply).members
+        return [f"{member.client_id} at {member.host.lstrip('/')}" for member in members]
+
+    def group_offsets(self, partitions: Iterable[PartitionKey]) -> dict[PartitionKey, int]:
+        """Of those partitions where the group has committed one."""
+        group = self._settings.consumer_group
+        request = ConsumerGroupTopicPartitions(group, [TopicPartition(*key) for key in partitions])
+        replies = self._admin.list_consumer_group_offsets([request], request_timeout=TIMEOUT)
+        found = _result(f"group {group}", replies[group]).topic_partitions
+        for partition in found:
+            if partition.error:
+                raise clients.translate(partition.error, f"group {group}")
+        return {(each.topic, each.partition): each.offset for each in found if each.offset >= 0}
+
     def set_group_offsets(self, offsets: dict[PartitionKey, int]) -> None:
         group = self._settings.consumer_group
         request = ConsumerGroupTopicPartitions(

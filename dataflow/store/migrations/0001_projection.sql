@@ -194,3 +194,69 @@ CREATE TABLE rewards.agent_performance_dlq_positions (
     position bigint NOT NULL,
     PRIMARY KEY (topic, kafka_id, partition)
 );
+
+-- Each deliberate change to the numbers: who made it, and why.
+CREATE TABLE rewards.agent_performance_amendments (
+    number bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    action text NOT NULL,  -- void, restore, supersede, uphold, import, adopt or undo-adopt
+    subject text NOT NULL,
+    made_at timestamptz NOT NULL DEFAULT now(),
+    made_by text NOT NULL,
+    database_role text NOT NULL DEFAULT session_user,
+    reason text
+);
+
+-- The facts and conflicts that an amendment touched, as they stood before it.
+CREATE TABLE rewards.agent_performance_amended_facts (
+    accrual_id uuid NOT NULL,
+    kind text COLLATE "C" NOT NULL,
+    agent_user_id uuid NOT NULL,
+    tenant_id uuid NOT NULL,
+    currency_id text NOT NULL,
+    amount numeric NOT NULL,
+    cancel_reason text,
+    completed_at timestamptz,
+    message_id text,
+    occurred_at timestamptz,
+    topic_number integer NOT NULL,  -- 0 for an import, which is recorded before it is sent
+    kafka_partition integer NOT NULL,
+    kafka_offset bigint NOT NULL,
+    amendment bigint NOT NULL,
+    outcome text NOT NULL  -- voided, restored, superseded, overruled or imported
+);
+CREATE INDEX ON rewards.agent_performance_amended_facts (accrual_id);
+CREATE INDEX ON rewards.agent_performance_amended_facts (agent_user_id);
+
+-- What `adopt --undo` puts back: the group's offsets here, and the old counters below.
+CREATE TABLE rewards.agent_performance_adoptions (
+    amendment bigint PRIMARY KEY REFERENCES rewards.agent_performance_amendments,
+    consumer_group text NOT NULL,
+    offsets jsonb NOT NULL,
+    undone_by bigint REFERENCES rewards.agent_performance_amendments,
+    offsets_restored boolean NOT NULL DEFAULT false
+);
+
+CREATE TABLE rewards.agent_performance_adopted_rows (
+    amendment bigint NOT NULL,
+    agent_user_id uuid NOT NULL,
+    tenant_id uuid NOT NULL,
+    currency_id text,
+    deals_won_count bigint NOT NULL,
+    deals_lost_count bigint NOT NULL,
+    commission_accrued_total numeric NOT NULL,
+    commission_paid_total numeric NOT NULL,
+    first_activity_at timestamptz,
+    last_activity_at timestamptz,
+    PRIMARY KEY (amendment, agent_user_id, tenant_id)
+);
+
+-- What `status` had counted in the ledger by a commit, so that it reads only later facts.
+-- Emptying it costs one full count.
+CREATE TABLE rewards.agent_performance_findings (
+    only_row boolean PRIMARY KEY CHECK (only_row),
+    commit_number bigint NOT NULL,
+    amendment bigint NOT NULL,
+    anomalies bigint NOT NULL,
+    awaiting_creation bigint NOT NULL,
+    clashing_rows text[] NOT NULL
+);

@@ -21,11 +21,23 @@ WHERE commit_number > :since;
 
 -- name: add_conflicts(conflicts, commit_number)
 -- Returns the origins of those that weren't known: a replay meets every conflict again.
+-- It also meets each message that an amendment has ruled against, and that message's copies.
 INSERT INTO rewards.agent_performance_conflicts
 SELECT accrual_id, kind, agent_user_id, tenant_id, currency_id, amount, cancel_reason,
        completed_at, voided, message_id, occurred_at, topic_number, kafka_partition, kafka_offset,
        :commit_number
-FROM json_populate_recordset(NULL::rewards.agent_performance_facts, :conflicts::json)
+FROM json_populate_recordset(NULL::rewards.agent_performance_facts, :conflicts::json) AS met
+WHERE NOT EXISTS (
+    SELECT FROM rewards.agent_performance_amended_facts AS lost
+    JOIN rewards.agent_performance_amendments ON number = amendment
+    WHERE outcome IN ('superseded', 'overruled')
+      AND (lost.accrual_id, lost.kind, lost.agent_user_id, lost.tenant_id, lost.currency_id)
+        = (met.accrual_id, met.kind, met.agent_user_id, met.tenant_id, met.currency_id)
+      AND (lost.amount, lost.completed_at, lower(translate(lost.cancel_reason, '_-', '')))
+          IS NOT DISTINCT FROM
+          (met.amount, met.completed_at, lower(translate(met.cancel_reason, '_-', '')))
+      AND coalesce(met.occurred_at <= greatest(made_at, lost.occurred_at), true)
+)
 ON CONFLICT DO NOTHING
 RETURNING topic_number, kafka_partition, kafka_offset;
 

@@ -45,6 +45,8 @@ FROM (VALUES
     ('rewards.agent_performance', ARRAY['SELECT', 'INSERT', 'UPDATE']),
     ('rewards.agent_performance_facts', ARRAY['SELECT', 'INSERT']),
     ('rewards.agent_performance_conflicts', ARRAY['SELECT', 'INSERT']),
+    ('rewards.agent_performance_amendments', ARRAY['SELECT']),
+    ('rewards.agent_performance_amended_facts', ARRAY['SELECT']),
     ('rewards.agent_performance_withheld', ARRAY['INSERT']),
     ('rewards.agent_performance_gaps', ARRAY['INSERT']),
     ('rewards.agent_performance_topics', ARRAY['SELECT', 'INSERT']),

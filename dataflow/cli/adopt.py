@@ -1,0 +1,85 @@
+"""`agent-performance adopt`."""
+
+from collections import Counter
+from functools import partial
+
+import click
+from msgspec import structs
+
+from dataflow.amendments import adoption, handback
+from dataflow.amendments.adoption import Adoption
+from dataflow.amendments.handback import Handback
+from dataflow.amendments.record import Author
+from dataflow.cli import changing
+from dataflow.cli.rows import print_lines
+from dataflow.cli.verify import difference_line, legend
+from dataflow.kafka.cluster import Cluster
+from dataflow.settings import Settings
+from dataflow.store.connection import session
+
+
+@click.command()
+@click.option("--undo", is_flag=True, help="Put the old counters and offsets back.")
+@changing.change_options(needs_reason=False)
+def adopt(undo: bool, reason: str | None, by: str, dry_run: bool, yes: bool, as_json: bool) -> None:
+    """Take the table over from the old consumer, after a run in shadow.
+
+    It saves the old counters and the group's offsets, and writes our rows, in one transaction.
+    It refuses while the group has live members, or the table can't hold our values exactly.
+
+    \b
+    Examples:
+      agent-performance adopt --dry-run
+      agent-performance adopt --reason "CHG-1042"
+      agent-performance adopt --undo
+    """
+    settings, author = Settings.load(), Author(by, reason)
+    flags = {"dry_run": dry_run, "yes": yes, "as_json": as_json}
+    plan: Adoption | Handback
+    with session(settings) as connection:
+        where = connection, Cluster(settings), settings
+        if undo:
+            plan = changing.carry_out(
+                partial(handback.preview, *where),
+                lambda _, advance: handback.undo(*where, author, advance),
+                partial(_show_handback, whole=dry_run),
+                **flags,
+            )
+            done = "the old counters and offsets are back, and we are in shadow. "
+            done += "The old consumer can start."
+        else:
+            plan = changing.carry_out(
+                partial(adoption.preview, *where),
+                partial(adoption.adopt, *where, author),
+                partial(_show_adoption, whole=dry_run),
+                **flags,
+            )
+            done = "the table is ours. A running worker leaves shadow by itself."
+    result = structs.asdict(plan) | {"expired": [span._asdict() for span in plan.expired]}
+    result["amendment"] = result.pop("number")
+    result.pop("old_counters_digest", None)
+    changing.conclude(result, done, dry_run=dry_run, as_json=as_json)
+
+
+def _show_adoption(plan: Adoption, err: bool, *, whole: bool) -> str:
+    print_lines([difference_line(row) for row in plan.rows], whole=whole, err=err)
+    lines = [
+        f"Rows that change: {len(plan.rows):,}.",
+        *legend(Counter(cause for row in plan.rows for cause in row.causes)),
+        *(f"Expired before we could read it: {span}" for span in plan.expired),
+        f"Withheld dead letters, which go to the DLQ: {plan.withheld_dead_letters:,}.",
+    ]
+    if plan.expired:
+        lines.append("Our numbers lack the expired events, unless they have been imported.")
+    click.echo("\n".join(lines), err=err)
+    return "Replace the old consumer's counters with ours?"
+
+
+def _show_handback(plan: Handback, err: bool, *, whole: bool) -> str:
+    print_lines(changing.lines_of(plan.rows), whole=whole, err=err)
+    lines = [
+        f"Rows that change: {len(plan.rows):,}. Group offsets: {len(plan.offsets):,}.",
+        *(f"Expired since, so the old consumer will miss it: {span}" for span in plan.expired),
+    ]
+    click.echo("\n".join(lines), err=err)
+    return "Put the old counters and offsets back?"

@@ -1,0 +1,104 @@
+"""What `void` and `supersede` share: naming the facts, and showing the amendment."""
+
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+
+import click
+
+from dataflow.amendments import amend
+from dataflow.amendments.amend import Action, Amendment, Plan
+from dataflow.amendments.record import Author
+from dataflow.amendments.selection import Offsets, Selection
+from dataflow.backfill.id_lists import read_ids
+from dataflow.cli import changing
+from dataflow.cli.parameters import FILE, GUID, INSTANT, OFFSETS
+from dataflow.cli.rows import print_lines
+from dataflow.domain.facts import KINDS
+from dataflow.settings import DatabaseSettings, Topics
+from dataflow.store.connection import session
+
+amendment_options = changing.options(
+    click.option("--accrual", "accruals", type=GUID, multiple=True, help="May be repeated."),
+    click.option("--file", type=FILE, help="Accrual ids: one a line, or a CSV column accrual_id."),
+    click.option("--since", type=INSTANT, help="Event time, included."),
+    click.option("--until", type=INSTANT, help="Event time, left out."),
+    click.option(
+        "--offsets",
+        type=OFFSETS,
+        multiple=True,
+        help="Both ends included; may be repeated. TOPIC may be created, status or corrected.",
+    ),
+    click.option("--kind", "kinds", type=click.Choice(KINDS, case_sensitive=False), multiple=True),
+    changing.change_options(),
+)
+
+_NOTHING = {
+    "void": "No fact matches, or those that do are voided already.",
+    "restore": "No voided fact matches.",
+    "supersede": "No fact that matches has a conflict. A range names the wrong events, not the "
+    "ones that put them right.",
+}
+
+
+def run(
+    action: Action,
+    *,
+    accruals: tuple[str, ...],
+    file: Path | None,
+    since: datetime | None,
+    until: datetime | None,
+    offsets: tuple[tuple[str, int, int, int], ...],
+    kinds: tuple[str, ...],
+    reason: str | None,
+    by: str,
+    dry_run: bool,
+    yes: bool,
+    as_json: bool,
+) -> None:
+    changing.require_reason(reason, dry_run=dry_run)
+    author = Author(by, reason)
+    selection = Selection(
+        accruals=sorted({*accruals, *(read_ids(file) if file else ())}) or None,
+        since=since,
+        until=until,
+        offsets=[Offsets(_topic(name), *span) for name, *span in offsets] or None,
+        kinds=kinds or None,
+    )
+    amendment = Amendment(action, selection)
+    with session(DatabaseSettings.load()) as connection:
+        plan = changing.carry_out(
+            partial(amend.preview, connection, amendment),
+            partial(amend.apply, connection, amendment, author),
+            partial(_show, action, whole=dry_run),
+            dry_run=dry_run,
+            yes=yes,
+            as_json=as_json,
+        )
+    result = {"amendment": plan.number, "action": action, "facts": len(plan.edits)}
+    done = "done. A running worker restarts from the ledger by itself."
+    details = {"shadow": plan.shadow, "rows": plan.rows}
+    changing.conclude({**result, **details}, done, dry_run=dry_run, as_json=as_json)
+
+
+def _topic(name: str) -> str:
+    topics = Topics.load()
+    roles = dict(zip(("created", "status", "corrected"), topics.inputs, strict=True))
+    if name not in (*roles, *topics.inputs):
+        raise click.UsageError(
+            f"--offsets: {name} isn't created, status, corrected or their topic."
+        )
+    return roles.get(name, name)
+
+
+def _show(action: Action, plan: Plan, err: bool, *, whole: bool) -> str | None:
+    if not plan.edits:
+        click.echo(_NOTHING[action], err=err)
+        return None
+    print_lines(changing.lines_of(plan.rows), whole=whole, err=err)
+    accruals = len({fact.accrual_id for _, fact in plan.edits})
+    figures = f"Facts: {len(plan.edits):,}. Accruals: {accruals:,}. Rows: {len(plan.rows):,}."
+    click.echo(figures, err=err)
+    if plan.shadow:
+        click.echo("In shadow only the ledger changes; these are the rows of its fold.", err=err)
+    return f"{action.title()} these facts?"

@@ -1,0 +1,113 @@
+"""`agent-performance explain`."""
+
+import click
+
+from dataflow.cli.conventions import json_option, print_json, print_table
+from dataflow.cli.parameters import GUID
+from dataflow.cli.rows import HEADERS, SHADOW, cells
+from dataflow.domain.accruals import CANCELLED_ELSEWHERE, PAID_AND_CANCELLED
+from dataflow.errors import Fatal
+from dataflow.inquiry import explanation
+from dataflow.inquiry.explanation import Entry, Explanation
+from dataflow.settings import DatabaseSettings
+from dataflow.store.connection import session
+
+_REMARKS = {
+    "voided": "set aside: voided",
+    "other-currency": "set aside: not the row's currency",
+    "awaits-creation": "its creation hasn't come",
+    PAID_AND_CANCELLED: "anomaly: also paid, and that stays",
+    CANCELLED_ELSEWHERE: "anomaly: created in another row or currency",
+}
+_TERMS = ("Accrual", "Fact", "Amount", "Currency", "Agent", "Tenant", "Completed", "Origin")
+
+
+@click.command()
+@click.argument("agent", type=GUID, required=False)
+@click.option("--tenant", type=GUID, help="Only the agent's row for this agency.")
+@click.option("--accrual", type=GUID, help="One accrual, instead of an agent.")
+@json_option
+def explain(agent: str | None, tenant: str | None, accrual: str | None, as_json: bool) -> None:
+    """List every fact behind the numbers, and what was set aside.
+
+    Each fact shows what it added, and its origin as TOPIC:PARTITION:OFFSET. Exits 1 if nothing
+    is known of the agent or accrual.
+
+    \b
+    Examples:
+      agent-performance explain 3f2504e0-4f89-41d3-9a0c-0305e82c3301
+      agent-performance explain --accrual 9b2f6c1e-5a0d-4c8e-b7a3-1d2e3f4a5b6c --json
+    """
+    if bool(agent) == bool(accrual) or (tenant and accrual):
+        raise click.UsageError("Give AGENT, perhaps with --tenant, or else --accrual.")
+    with session(DatabaseSettings.load()) as connection:
+        if agent:
+            found = explanation.of_agent(connection, agent, tenant)
+        else:
+            found = explanation.of_accrual(connection, str(accrual))
+    if found.is_empty:
+        subject = f"agent {agent}" if agent else f"accrual {accrual}"
+        raise Fatal(f"Nothing is known of {subject}{' in that tenant' if tenant else ''}.")
+    if as_json:
+        print_json(found)
+    else:
+        _print_facts(found)
+        _print_history(found)
+        _print_rows(found)
+
+
+def _print_facts(found: Explanation) -> None:
+    headers = ("Accrual", "Fact", "Amount", "Currency", "Won", "Lost", "Accrued", "Paid")
+    by_row: dict[tuple[str, str], list[tuple[object, ...]]] = {}
+    for fact in found.facts:
+        added = fact.added
+        steps = (added.won, added.lost, added.accrued, added.paid) if added else (0, 0, 0, 0)
+        remarks = [_REMARKS[remark] for remark in (fact.set_aside, *fact.notes) if remark]
+        time = fact.completed_at or fact.occurred_at
+        by_row.setdefault((fact.agent_user_id, fact.tenant_id), []).append(
+            (*_what(fact), *(step or None for step in steps), time, fact.origin, "; ".join(remarks))
+        )
+    for (agent, tenant), lines in sorted(by_row.items()):
+        title = f"Facts of agent {agent} in tenant {tenant}, and what each added"
+        print_table(title, (*headers, "Time", "Origin", "Remark"), lines)
+
+
+def _print_history(found: Explanation) -> None:
+    title = "Set aside: conflicts, which disagree with the counted fact"
+    print_table(title, _TERMS, map(_terms, found.conflicts))
+    print_table(
+        "Amendments, each with the terms that it met",
+        ("Number", "When", "By", "Outcome", *_TERMS, "Reason"),
+        [
+            (a.amendment, a.made_at, a.made_by, a.outcome, *_terms(a.fact), a.reason)
+            for a in found.amendments
+        ],
+    )
+    print_table(
+        "Set aside: invalid messages, to be dead-lettered on adoption",
+        ("Accrual", "Reason", "Origin"),
+        [(each.accrual_id, each.reason, each.origin) for each in found.withheld],
+    )
+
+
+def _print_rows(found: Explanation) -> None:
+    lines = []
+    for row in found.rows:
+        both = "table and ledger" if row.agrees else "ledger"
+        lines.append((row.agent_user_id, row.tenant_id, *cells(row.ledger), both))
+        if row.table and not row.agrees:
+            lines.append((row.agent_user_id, row.tenant_id, *cells(row.table), "table"))
+    print_table("Rows", ("Agent", "Tenant", *HEADERS, "According to"), lines)
+    if found.shadow:
+        click.echo(SHADOW)
+    elif not all(row.agrees for row in found.rows):
+        click.echo("The table has drifted from the ledger. `agent-performance rebuild` mends it.")
+
+
+def _what(fact: Entry) -> tuple[object, ...]:
+    kind = f"{fact.kind} ({fact.cancel_reason})" if fact.cancel_reason else fact.kind
+    return fact.accrual_id, kind, fact.amount, fact.currency_id
+
+
+def _terms(fact: Entry) -> tuple[object, ...]:
+    return *_what(fact), fact.agent_user_id, fact.tenant_id, fact.completed_at, fact.origin

@@ -1,0 +1,47 @@
+"""Ids, times and ranges, as an operator types them."""
+
+import re
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import click
+
+from dataflow.domain import values
+
+
+class _Guid(click.ParamType):  # type: ignore[type-arg,unused-ignore]
+    name = "id"
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> str:
+        return values.respell_guid(value.strip()) or self.fail("it isn't a GUID.", param, ctx)
+
+
+class _Instant(click.ParamType):  # type: ignore[type-arg,unused-ignore]
+    name = "time"
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> datetime:
+        try:
+            return values.instant("time", value)
+        except values.Invalid:
+            self.fail("give a time with its offset, such as 2026-03-01T12:00+03:00.", param, ctx)
+
+
+class _Offsets(click.ParamType):  # type: ignore[type-arg,unused-ignore]
+    name = "topic:partition:first-last"
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> tuple[str, int, int, int]:
+        parts = re.fullmatch(r"([\w.-]+):(\d{1,9}):(\d{1,18})(?:-(\d{1,18}))?", value, re.ASCII)
+        if not parts or int(parts[3]) > int(parts[4] or parts[3]):
+            self.fail("give TOPIC:PARTITION:FIRST-LAST, such as created:0:100-250.", param, ctx)
+        return parts[1], int(parts[2]), int(parts[3]), int(parts[4] or parts[3])
+
+
+GUID, INSTANT, OFFSETS = _Guid(), _Instant(), _Offsets()
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+decimal_mark_option = click.option(
+    "--decimal-mark",
+    type=click.Choice([".", ","]),
+    help="Of the CSV's amounts. Needed only for one such as 1,234, which has two readings.",
+)

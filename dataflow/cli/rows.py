@@ -1,0 +1,38 @@
+"""Rows, and changes to rows, for people."""
+
+from collections.abc import Sequence
+from typing import Final
+
+import click
+
+from dataflow.cli.conventions import cell
+from dataflow.inquiry.table import Counters
+
+HEADERS: Final = ("Currency", "Won", "Lost", "Accrued", "Paid", "First activity", "Last activity")
+
+SHADOW: Final = "In shadow: the table holds the old consumer's counters, not ours."
+
+
+def cells(counters: Counters) -> list[object]:
+    return [getattr(counters, name) for name in Counters.__struct_fields__]
+
+
+def change_line(agent: str, tenant: str, before: Counters | None, after: Counters) -> str:
+    """One row on one line, with only the columns that differ."""
+    pairs = zip(HEADERS, cells(before or Counters()), cells(after), strict=True)
+    steps = [
+        f"{header.lower()} {cell(old) or 'none'} -> {cell(new) or 'none'}"
+        for header, old, new in pairs
+        if old != new
+    ]
+    return f"{agent} {tenant}  {'' if before else 'no row; '}{', '.join(steps)}".removesuffix("; ")
+
+
+def print_lines(lines: Sequence[str], *, whole: bool, err: bool = False) -> None:
+    """A preview's rows. Unless `whole`, only as many as a person would read."""
+    shown = lines if whole else lines[:40]
+    if shown:
+        click.secho(f"{'Agent':36} {'Tenant':36}  Change", underline=True, err=err)
+        click.echo("\n".join(shown), err=err)
+    if len(shown) < len(lines):
+        click.echo(f"... and {len(lines) - len(shown):,} more; --dry-run lists all.", err=err)

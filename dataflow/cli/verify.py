@@ -1,0 +1,133 @@
+"""`agent-performance verify`."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TypeVar
+
+import click
+from msgspec import structs
+
+from dataflow.backfill import comparison
+from dataflow.backfill.comparison import Mismatch
+from dataflow.backfill.exports import read_export
+from dataflow.backfill.statements import contract_for
+from dataflow.cli.conventions import cell, json_option, progress, to_json
+from dataflow.cli.parameters import FILE, decimal_mark_option
+from dataflow.cli.rows import SHADOW, change_line
+from dataflow.inquiry import causes
+from dataflow.inquiry.verification import Difference, Tally, differences
+from dataflow.settings import DatabaseSettings
+from dataflow.store.connection import Connection, session
+
+Found = TypeVar("Found")
+
+
+@click.command()
+@click.option("--against", type=FILE, help="Compare the ledger with this CSV export instead.")
+@click.option("--partial", is_flag=True, help="The export lists only some of the accruals.")
+@decimal_mark_option
+@json_option
+@click.pass_context
+def verify(
+    context: click.Context,
+    against: Path | None,
+    partial: bool,
+    decimal_mark: str | None,
+    as_json: bool,
+) -> None:
+    """Recompute every row from the ledger, and name each one that differs.
+
+    It reads one snapshot beside the live flow and writes nothing, so a new release can run it to
+    preview its rules. In shadow it gives the likely cause of each difference. Exits 1 if
+    anything differs.
+
+    \b
+    Examples:
+      agent-performance verify
+      agent-performance verify --against accruals.csv
+    """
+    if not against and (partial or decimal_mark):
+        raise click.UsageError("--partial and --decimal-mark go with --against.")
+    with session(DatabaseSettings.load()) as connection:
+        if against:
+            wrong = _against(connection, against, decimal_mark, partial=partial, as_json=as_json)
+        else:
+            wrong = _rows(connection, as_json=as_json)
+    context.exit(1 if wrong else 0)
+
+
+def difference_line(row: Difference) -> str:
+    line = change_line(row.agent_user_id, row.tenant_id, row.table, row.ledger)
+    return f"{line}  [{', '.join(row.causes)}]" if row.causes else line
+
+
+def legend(counts: Counter[str]) -> list[str]:
+    return [f"  {cause} ({n:,}): {causes.MEANINGS[cause]}" for cause, n in counts.most_common()]
+
+
+def _rows(connection: Connection, *, as_json: bool) -> int:
+    tally, counts = Tally(), Counter[str]()
+
+    def line(row: Difference) -> str:
+        counts.update(row.causes)
+        return difference_line(row)
+
+    header = f"{'Agent':36} {'Tenant':36}  Table -> ledger"
+    with progress("Folding the ledger") as advance:
+        found = differences(connection, tally, advance)
+        _stream(found, tally, as_json=as_json, header=header, line=line)
+    if not as_json:
+        figures = f"Rows: {tally.rows:,}. Differing: {tally.differing:,}."
+        click.echo("\n".join((figures, *legend(counts))))
+        if tally.shadow:
+            click.echo(SHADOW)
+        elif tally.differing:
+            click.echo("`agent-performance rebuild` mends them.")
+    return tally.differing
+
+
+def _against(
+    connection: Connection, path: Path, decimal_mark: str | None, *, partial: bool, as_json: bool
+) -> int:
+    tally = comparison.Tally()
+    with progress("Comparing the export") as advance:
+        lines = read_export(path, contract_for(connection), decimal_mark, advance)
+        found = comparison.mismatches(connection, lines, tally, partial=partial)
+        _stream(found, tally, as_json=as_json, header="Problems", line=_mismatch_line)
+    if not as_json:
+        problems = [f"{name}: {count:,}" for name, count in tally.problems.most_common()]
+        click.echo(f"Accruals in the file: {tally.accruals:,}. ", nl=False)
+        click.echo(f"Problems: {', '.join(problems)}." if problems else "The ledger agrees.")
+    return tally.problems.total()
+
+
+def _mismatch_line(found: Mismatch) -> str:
+    terms = [
+        f"{t.name} {cell(t.ledger)} in the ledger, {cell(t.file)} in the file" for t in found.terms
+    ]
+    where = f"line {found.line}" if found.line else None
+    parts = (where, found.accrual_id, found.kind, found.problem, found.detail, "; ".join(terms))
+    return "  ".join(cell(part) for part in parts if part)
+
+
+def _stream(
+    found: Iterator[Found],
+    tally: Tally | comparison.Tally,
+    *,
+    as_json: bool,
+    header: str,
+    line: Callable[[Found], str],
+) -> None:
+    """Prints each as it comes: every row may differ, and memory is to stay bounded."""
+    opening, count = '{"differences": [', 0
+    for count, each in enumerate(found, 1):
+        if as_json:
+            click.echo(f"{opening if count == 1 else ','}\n  {to_json(each)}", nl=False)
+            continue
+        if count == 1:
+            click.secho(header, underline=True)
+        click.echo(line(each))
+    if as_json:
+        figures = to_json(structs.asdict(tally)).removeprefix("{")
+        click.echo(f"\n], {figures}" if count else f"{opening}], {figures}")

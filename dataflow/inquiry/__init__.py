@@ -1,0 +1,1 @@
+"""Questions about the numbers, answered as plain values for the commands and the console."""

@@ -1,0 +1,38 @@
+"""This package's queries, and the snapshot that they run in."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import aiosql
+from psycopg.pq import TransactionStatus
+
+from dataflow.store.connection import Connection
+
+queries: Any = aiosql.from_path(Path(__file__).parent / "queries", "psycopg")
+
+
+@contextmanager
+def snapshot(connection: Connection) -> Iterator[None]:
+    """One read-only view of the database, which holds up no writer.
+
+    Inside a transaction it does nothing: the caller has made its own arrangements.
+    """
+    if connection.info.transaction_status != TransactionStatus.IDLE:
+        yield
+        return
+    with connection.transaction():
+        queries.begin_snapshot(connection)
+        yield
+
+
+@contextmanager
+def unhurried(connection: Connection) -> Iterator[None]:
+    """For statements that grow with the ledger, and so may outlast the usual timeout."""
+    usual = connection.patience
+    connection.patience = usual and max(usual, 3600)
+    try:
+        yield
+    finally:
+        connection.patience = usual
