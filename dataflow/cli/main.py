@@ -16,6 +16,8 @@ COMMANDS = (
     "show",
     "top",
     "explain",
+    "cases",
+    "dlq",
     "verify",
     "void",
     "supersede",

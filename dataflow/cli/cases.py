@@ -1,0 +1,24 @@
+"""`agent-performance cases`."""
+
+import click
+
+from dataflow.cli import case_decisions, case_listings
+
+
+@click.group()
+def cases() -> None:
+    """See and decide dead letters and conflicts.
+
+    Each has a case. The corrector decides what it can, and the rest wait here. None of these
+    commands needs it to be running. `dlq` is the same, without the conflicts.
+
+    \b
+    Examples:
+      agent-performance cases list
+      agent-performance cases show 17
+      agent-performance cases fix --group ToStatus.number=3 --set ToStatus=Paid --dry-run
+    """
+
+
+for _command in (*case_listings.COMMANDS, *case_decisions.COMMANDS):
+    cases.add_command(_command)

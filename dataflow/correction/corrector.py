@@ -1,0 +1,212 @@
+"""The work behind the corrector's steps. All its state is in PostgreSQL; this only caches."""
+
+import logging
+from collections.abc import Callable
+from functools import partial
+from importlib.util import find_spec
+from time import monotonic
+from typing import TYPE_CHECKING, TypeVar
+
+from msgspec import Struct
+
+from dataflow.correction import conflicts, evidence, lessons, metrics, outbox, records
+from dataflow.correction.cases import Case
+from dataflow.correction.dlq import BATCH
+from dataflow.correction.drafts import ACCRUAL, AGENT, KIND, TENANT, Loose
+from dataflow.correction.intake import Intake, take_conflicts
+from dataflow.correction.records import Ruling
+from dataflow.correction.rules import Evidence
+from dataflow.correction.settings import CorrectionSettings
+from dataflow.correction.sql import decoded, queries
+from dataflow.correction.verdicts import Review, by_rules
+from dataflow.errors import Unavailable
+from dataflow.lifecycle import guarded
+from dataflow.retry import patiently
+from dataflow.store import runs, schema
+from dataflow.store.connection import Connection, connect, translated
+from dataflow.telemetry import logs
+from dataflow.telemetry.logs import log
+
+if TYPE_CHECKING:
+    from dataflow.correction.learning import Learner
+
+T = TypeVar("T")
+
+NEEDS_EXTRA = "The model stage needs the extra: pip install 'agent-performance[correction]'"
+
+_CHORES_SECONDS = 0.5
+_CHORES_REST = 10  # times as long as they took
+
+
+class Batch(Struct):
+    """Cases that are due, with their evidence and, once the rules have seen them, their reviews."""
+
+    cases: list[Case]
+    loose: dict[int, Loose]
+    evidence: Evidence
+    reviews: list[Review] = []
+
+
+def has_model() -> bool:
+    return all(find_spec(name) for name in ("sklearn", "rapidfuzz"))
+
+
+class Corrector:
+    def __init__(self, settings: CorrectionSettings) -> None:
+        self.settings = settings
+        self.busy = False  # a batch is on its way through the steps
+        self._connection: Connection | None = None
+        self._meter = metrics.Meter()
+        self._outbox = outbox.Outbox(settings)
+        self._learner: Learner | None = None
+        self._run: runs.RunRow | None = None
+        self._chores_due = self._supersede_due = 0.0
+        self._patiently(self._prepare)
+
+    @property
+    def is_done(self) -> bool:
+        """After `gather` has found nothing: whether the DLQ has been read to its end."""
+        return not self._intake.unread
+
+    @guarded
+    def gather(self) -> Batch | None:
+        """File new dead letters, and take the cases that are due."""
+        batch = self._patiently(self._gather)
+        self.busy = batch is not None
+        return batch
+
+    @guarded
+    def by_rules(self, batch: Batch) -> Batch:
+        for case in batch.cases:
+            loose = batch.loose.get(case.id) or Loose()
+            review = by_rules(self._rules, case.draft, loose, batch.evidence)
+            if case.person_only and review.verdict and review.verdict.action != "close":
+                review.verdict = None
+            batch.reviews.append(review)
+        return batch
+
+    @guarded
+    def by_model(self, batch: Batch) -> Batch:
+        left = [
+            (case, review)
+            for case, review in zip(batch.cases, batch.reviews, strict=True)
+            if not review.verdict and review.draft.lacking
+        ]
+        if left and (learner := self._learner):
+            adviser = self._patiently(lambda db: learner.adviser(db, self._rules, self._commit))
+            for case, review in left:
+                act = self.settings.correction_model == "act" and not case.person_only
+                adviser.by_model(review, batch.evidence, act=act)
+        return batch
+
+    @guarded
+    def conclude(self, batch: Batch) -> None:
+        """Record the verdicts, send the repairs, and leave the rest for a person."""
+        reviewed = list(zip(batch.cases, batch.reviews, strict=True))
+        rulings = [Ruling(case, review.verdict) for case, review in reviewed if review.verdict]
+        taken = self._patiently(partial(records.record, rulings=rulings))
+        undecided = [(case, review) for case, review in reviewed if not review.verdict]
+        self._patiently(partial(records.park, undecided=undecided))
+        self._patiently(self._outbox.send)
+        for case, verdict, _ in rulings:
+            if case.id in taken and logs.allows("case-decided"):
+                ids = {name: verdict.fields.get(name) for name in (ACCRUAL, AGENT, TENANT, KIND)}
+                fields = {"case": case.id, "stage": verdict.stage, "action": verdict.action}
+                logs.line("case-decided", fields | {"reason": case.reason, **ids}, logging.INFO)
+        self.busy = False
+
+    @property
+    def _commit(self) -> int:
+        return self._run.commit_number if self._run else 0
+
+    def _prepare(self, connection: Connection) -> None:
+        if not schema.is_current(connection):
+            raise Unavailable("postgres", "waiting for the worker, or `init`, to make the tables")
+        checker = evidence.checker_for(connection, self.settings)
+        self._rules = evidence.rules_for(connection, checker)
+        self._intake = Intake(self.settings, checker)
+        self._intake.dlq.create_own_topics()
+        self._meter.read(connection)
+        self._run = runs.latest(connection)
+        take_conflicts(connection)
+        queries.wake_all(connection)  # the settings or the release may be new
+        if self.settings.correction_model == "off":
+            return
+        if has_model():
+            from dataflow.correction.learning import Learner
+
+            self._learner = Learner(self._intake)
+        else:
+            log.warning("model-off", message=NEEDS_EXTRA)
+
+    def _gather(self, connection: Connection) -> Batch | None:
+        self._intake.take(connection)
+        metrics.unread.set(self._intake.unread)
+        if monotonic() >= self._chores_due:
+            self._chores(connection)
+        due = decoded(queries.due_cases(connection, limit=BATCH), Case)
+        if not due and self.settings.stop_at_end and self.is_done:
+            self._supersede_due = 0
+            self._chores(connection)
+            due = decoded(queries.due_cases(connection, limit=BATCH), Case)
+        if not due:
+            return None
+        readings = self._intake.readings([case for case in due if self._needs_letter(case)])
+        loose = {case: reading.loose for case, reading in readings.items()}
+        take_conflicts(connection, self._commit)
+        return Batch(due, loose, evidence.about(connection, due, loose))
+
+    def _needs_letter(self, case: Case) -> bool:
+        """Whether a stage could use a value that only the DLQ has."""
+        draft = case.draft
+        if draft.has_loose_key or self._learner is None:
+            return draft.has_loose_key
+        if any(fault.problem == "mangled" for fault in draft.faults.values()):
+            return True
+        book = self._learner.book
+        return bool(draft.strays) and any(
+            edit.startswith(lessons.MOVE)
+            for field in draft.faults
+            for edit in book.edits(lessons.symptom_of(draft, field))
+        )
+
+    def _chores(self, connection: Connection) -> None:
+        """Catch up with the worker, with people and with the operator's mappings."""
+        began, run = monotonic(), runs.latest(connection)
+        if run and run != self._run:
+            take_conflicts(connection, self._commit)
+            queries.wake_by_facts(connection, since=self._commit)
+            if self._run and (self._run.id, self._run.amended) != (run.id, run.amended):
+                queries.wake_disputed(connection)
+            self._run = run
+
+        self._outbox.send(connection)
+        outbox.settle(connection)
+        conflicts.close_settled(connection)
+        if began >= self._supersede_due and conflicts.supersede_repairs(connection, self.settings):
+            self._supersede_due = began + self.settings.supersede_seconds
+        rules = evidence.rules_for(connection, self._rules.checker)
+        if rules.mappings != self._rules.mappings:
+            queries.wake_all(connection)
+            self._rules = rules
+        if self._learner:
+            self._learner.study(connection, rules, self._commit)
+        self._meter.read(connection)
+        self._chores_due = monotonic() + max(_CHORES_SECONDS, _CHORES_REST * (monotonic() - began))
+
+    def _patiently(self, work: Callable[[Connection], T]) -> T:
+        """Do `work`, on a new connection after each failure. It must be safe to repeat."""
+
+        def attempt() -> T:
+            connection, self._connection = self._connection, None
+            connection = connection or connect(self.settings, "agent-performance corrector")
+            try:
+                with translated():
+                    result = work(connection)
+            except Unavailable:
+                connection.close()
+                raise
+            self._connection = connection
+            return result
+
+        return patiently(attempt)

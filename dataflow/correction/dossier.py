@@ -1,0 +1,59 @@
+"""All that a person needs to decide one case."""
+
+from typing import TypeVar, cast
+
+from msgspec import Struct, structs
+
+from dataflow.correction import cases, evidence
+from dataflow.correction.cases import Case, Decision
+from dataflow.correction.drafts import ACCRUAL, AMOUNT, Change, Fault, Fields, terms_of
+from dataflow.correction.letters import is_repair
+from dataflow.store.connection import Connection
+
+T = TypeVar("T")
+
+MASK = "***"
+
+
+class LedgerFact(Struct):
+    fields: Fields
+    is_repair: bool
+    voided: bool
+
+
+class Dossier(Struct):
+    case: Case
+    facts: list[LedgerFact]  # of the same accrual
+    decisions: list[Decision]
+
+
+def of(connection: Connection, case_id: int) -> Dossier:
+    """Raises NoSuchCase."""
+    (case,) = cases.get(connection, [case_id])
+    accrual = (case.terms or {}).get(ACCRUAL) or case.draft.accrual
+    facts = evidence.gather(connection, [accrual]).facts.get(accrual or "", [])
+    shown = [LedgerFact(terms_of(f), is_repair(f.message_id), f.voided) for f in facts]
+    return Dossier(case, shown, cases.decisions_of(connection, [case_id]))
+
+
+def masked(value: T) -> T:
+    """A copy of any of this package's values, with no amount in it."""
+    return cast(T, _masked(value))
+
+
+def _masked(value: object) -> object:
+    match value:
+        case Change(field=field) if field == AMOUNT:
+            is_problem = (value.before or "").startswith("(")
+            return structs.replace(value, before=value.before if is_problem else MASK, after=MASK)
+        case Struct():
+            own = {name: _masked(each) for name, each in structs.asdict(value).items()}
+            return structs.replace(value, **own)
+        case list():
+            return [_masked(each) for each in value]
+        case dict() if AMOUNT in value:
+            held = value[AMOUNT]
+            if isinstance(held, Fault):
+                return value | {AMOUNT: structs.replace(held, seen=held.seen and MASK)}
+            return value | {AMOUNT: MASK}
+    return value

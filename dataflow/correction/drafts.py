@@ -1,0 +1,196 @@
+"""A draft: what is known of a bad event, field by field, on its way to becoming a fact."""
+
+from collections.abc import Collection
+from datetime import datetime
+from decimal import Decimal
+from typing import Any, Final
+
+from msgspec import Struct, structs
+
+from dataflow.domain import values
+from dataflow.domain.contract import Carries, Contract
+from dataflow.domain.envelope import Headers, unwrap
+from dataflow.domain.facts import CANCELLED, CREATED, KINDS, Fact
+from dataflow.domain.spelling import fold_name
+from dataflow.domain.values import Invalid
+
+ACCRUAL: Final = "AccrualId"
+KIND: Final = "ToStatus"  # in a draft, a creation's is Created
+AGENT: Final = "AgentUserId"
+TENANT: Final = "TenantId"
+AMOUNT: Final = "CommissionAmount.Value"
+CURRENCY: Final = "CommissionAmount.CurrencyId"
+COMPLETED: Final = "DealCompletedAt"
+REASON: Final = "CancelReason"  # empty for none
+FIELDS: Final = (ACCRUAL, KIND, AGENT, TENANT, AMOUNT, CURRENCY, COMPLETED, REASON)
+
+# The problem of a value that might tell who the investor is. It is neither kept nor replaced.
+WITHHELD: Final = "withheld"
+
+Fields = dict[str, str]  # each in the form that the ledger stores
+
+_KINDS = {fold_name(kind): kind for kind in KINDS}
+_ONLY_FOR = {COMPLETED: CREATED, REASON: CANCELLED}
+_ANY_ID = "11111111-1111-1111-1111-111111111111"
+
+
+class Fault(Struct, frozen=True, omit_defaults=True):
+    problem: str
+    seen: str | None = None  # the value, if it has the shape of a number, date or word
+
+
+class Change(Struct, frozen=True):
+    field: str
+    before: str | None
+    after: str | None
+    why: str  # never quotes an amount
+
+
+class Draft(Struct, omit_defaults=True):
+    """All that PostgreSQL may hold of a message."""
+
+    fields: Fields = {}
+    faults: dict[str, Fault] = {}
+    form: str = "json"  # or double-encoded, cut-short, empty, unreadable
+    strays: list[str] = []  # names of unknown fields; their values stay in the DLQ
+    hints: dict[str, str] = {}  # where else the message names its accrual, and the id there
+    has_loose_key: bool = False  # its key might be the accrual's id, or anything else
+    from_status: str | None = None
+    occurred_at: datetime | None = None
+
+    @property
+    def lacking(self) -> list[str]:
+        """The faulty fields that this kind of fact needs."""
+        return [field for field in FIELDS if field in self.faults and self.needs(field)]
+
+    @property
+    def accrual(self) -> str | None:
+        """The accrual whose facts are its evidence."""
+        return self.fields.get(ACCRUAL) or next(iter(self.hints.values()), None)
+
+    @property
+    def is_blank(self) -> bool:
+        """Nothing in it looks like a part of an accrual event."""
+        return self.fields.keys() <= {KIND, REASON} and not any(
+            fault.seen for fault in self.faults.values()
+        )
+
+    def needs(self, field: str) -> bool:
+        return field not in _ONLY_FOR or _ONLY_FOR[field] == self.fields.get(KIND)
+
+    def shown(self, field: str) -> str | None:
+        fault = self.faults.get(field)
+        return (fault.seen or f"({fault.problem})") if fault else self.fields.get(field)
+
+    def symptom(self, field: str) -> str:
+        """What is wrong with a field, in terms that cases with the same answer share."""
+        fault = self.faults[field]
+        code = f"={fault.seen}" if fault.seen and field not in (AMOUNT, COMPLETED) else ""
+        return f"{field}.{fault.problem}{code}"
+
+    def with_values(self, fields: Fields) -> "Draft":
+        faults = {field: fault for field, fault in self.faults.items() if field not in fields}
+        return structs.replace(self, fields=self.fields | fields, faults=faults)
+
+    def with_fault(self, field: str, fault: Fault) -> "Draft":
+        fields = {name: value for name, value in self.fields.items() if name != field}
+        return structs.replace(self, fields=fields, faults=self.faults | {field: fault})
+
+    def terms(self) -> Fields:
+        """The sound fields that this kind of fact has."""
+        return {field: value for field, value in self.fields.items() if self.needs(field)}
+
+
+class Loose(Struct):
+    """Values of a message that we can't vouch for. They are never stored, logged or shown."""
+
+    strays: dict[str, Any] = {}
+    mangled: dict[str, str] = {}  # text in an id's field that isn't an id
+    key: str | None = None
+
+    def possible_accruals(self) -> list[str]:
+        """Ids to look for in the ledger, when the message doesn't name its accrual."""
+        texts = [text for text in (self.key, *self.strays.values()) if type(text) is str]
+        return list(filter(None, map(values.respell_guid, texts)))
+
+
+class Checker:
+    """The worker's contract, a field at a time."""
+
+    def __init__(self, currencies: Collection[str] = (), *, guid_currencies: bool = False) -> None:
+        self._contract = Contract(currencies, guid_currencies=guid_currencies)
+        self._allowed: set[str] = set()
+
+    def check(self, field: str, value: Any) -> str:
+        """The stored form of a value. Raises Invalid."""
+        if field == AMOUNT:
+            return f"{values.amount(value):f}"
+        if field == CURRENCY:
+            return self._currency(values.currency(value))
+        if field == COMPLETED:
+            return values.instant(field, value).isoformat()
+        if field == REASON:
+            return values.cancel_reason(value) or ""
+        if field != KIND:
+            return values.guid(field, value)
+        name = values.name(field, value)
+        if name is None or fold_name(name) not in _KINDS:
+            raise Invalid(field, "unknown" if name else "missing")
+        return _KINDS[fold_name(name)]
+
+    def passes(self, field: str, value: Any) -> str | None:
+        try:
+            return self.check(field, value)
+        except Invalid:
+            return None
+
+    def read(self, carries: Carries, value: bytes | None, headers: Headers) -> Fact:
+        """What the worker makes of a message. Raises Invalid or UnknownStatus."""
+        return self._contract.read(carries, *unwrap(value, headers))
+
+    def fact(self, fields: Fields) -> Fact:
+        """What the worker will make of a repair. Raises Invalid."""
+        get, kind = fields.get, fields.get(KIND)
+        money = {"Value": get(AMOUNT), "CurrencyId": get(CURRENCY)}
+        ids = get(ACCRUAL), None, get(AGENT), get(TENANT)
+        payload = (money, *ids, get(COMPLETED), None, kind, get(REASON))
+        carries: Carries = "creations" if kind == CREATED else "status-changes"
+        return self._contract.read(carries, payload, (None,) * 6)
+
+    def _currency(self, code: str) -> str:
+        if code not in self._allowed:
+            sample = dict.fromkeys((ACCRUAL, AGENT, TENANT), _ANY_ID)
+            self.fact(sample | {KIND: CANCELLED, AMOUNT: "0", CURRENCY: code})
+            self._allowed.add(code)
+        return code
+
+
+def terms_of(fact: Fact) -> Fields:
+    terms = {
+        ACCRUAL: fact.accrual_id,
+        KIND: fact.kind,
+        AGENT: fact.agent_user_id,
+        TENANT: fact.tenant_id,
+        AMOUNT: f"{fact.amount:f}",
+        CURRENCY: fact.currency_id,
+    }
+    if fact.completed_at:
+        terms[COMPLETED] = fact.completed_at.isoformat()
+    if fact.kind == CANCELLED:
+        terms[REASON] = fact.cancel_reason or ""
+    return terms
+
+
+def same(field: str, one: str, other: str) -> bool:
+    if field == AMOUNT:
+        return Decimal(one) == Decimal(other)
+    return fold_name(one) == fold_name(other) if field == REASON else one == other
+
+
+def differences(one: Fields, other: Fields) -> list[str]:
+    """The fields that both have, and disagree on."""
+    return [f for f in FIELDS if f in one and f in other and not same(f, one[f], other[f])]
+
+
+def replaced(before: Fields, after: Fields, why: str) -> list[Change]:
+    return [Change(field, before[field], after[field], why) for field in differences(before, after)]

@@ -1,0 +1,125 @@
+"""A dead letter, ours or an earlier consumer's, and getting at the JSON object in it."""
+
+import re
+from codecs import BOM_UTF8
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from hashlib import blake2b
+from typing import Any, Final
+from uuid import UUID
+
+import msgspec
+from msgspec import Struct
+
+from dataflow.domain.envelope import parse
+from dataflow.domain.spelling import fold_name
+from dataflow.domain.values import Invalid
+
+REPAIR_PREFIX: Final = "repair:"
+HOLDERS: Final = ("payload", "message", "data")
+
+_ORIGIN = ("dlq.topic", "dlq.topic-id", "dlq.partition", "dlq.offset")
+_NOTHING = (b"", b"null", b"{}", b'""')
+_MAX_ENCODINGS = 3
+_TAIL = 2048
+_GUID = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+_is_repair_id = re.compile(rf"{REPAIR_PREFIX}{_GUID}:[0-9]{{1,9}}".encode()).fullmatch
+# Only before a name: the comma of an unquoted 1500,50 ends no field.
+_field_ends = re.compile(rb',\s*"').finditer
+_decode_text = msgspec.json.Decoder(str).decode
+
+
+class Origin(Struct, frozen=True):
+    topic: str
+    partition: int
+    offset: int
+
+
+class Letter(Struct):
+    partition: int  # in the DLQ
+    offset: int
+    timestamp_ms: int
+    key: bytes | None
+    value: bytes | None
+    headers: dict[str, bytes | None]  # of two with one name, the later, so ours win
+
+    @property
+    def identity(self) -> str:
+        """Its origin's, since a crash may dead-letter a message twice. Failing that, its own."""
+        parts = [self.headers.get(name) or b"" for name in _ORIGIN]
+        if not (parts[0] and parts[3]):
+            parts = [b"%d" % each for each in (self.partition, self.offset, self.timestamp_ms)]
+        return str(UUID(bytes=blake2b(b"\0".join(parts), digest_size=16).digest()))
+
+    @property
+    def origin(self) -> Origin | None:
+        """Where its headers say it came from. The topic is anyone's text until it is checked."""
+        topic = self.headers.get("dlq.topic")
+        partition, offset = self._number("dlq.partition"), self._number("dlq.offset")
+        if not topic or partition is None or offset is None:
+            return None
+        return Origin(topic.decode(errors="replace"), partition, offset)
+
+    @property
+    def received_at(self) -> datetime:
+        now = datetime.now(UTC)
+        return min(_moment(self.timestamp_ms) or now, now)
+
+    @property
+    def produced_at(self) -> datetime | None:
+        return _moment(self._number("dlq.timestamp") or 0)
+
+    @property
+    def repair_id(self) -> str | None:
+        """The MessageId, if this is one of our repairs, refused by the worker."""
+        message_id = self.headers.get("MessageId")
+        return message_id.decode() if message_id and _is_repair_id(message_id) else None
+
+    def open(self) -> tuple[str, dict[str, Any]]:
+        """The form of its value, and as much of the object as can be read."""
+        value = (self.value or b"").removeprefix(BOM_UTF8).strip()
+        if value in _NOTHING and "dlq.truncated" not in self.headers:
+            return "empty", {}
+        if (body := _decoded(value)) is None:
+            body = _salvaged(value)
+            return "cut-short" if body else "unreadable", body
+        form = "double-encoded" if value.startswith(b'"') else "json"
+        for name, held in body.items():
+            is_text = type(held) is str and fold_name(name) in HOLDERS
+            if is_text and (inner := _decoded(held.encode())):
+                form, body[name] = "double-encoded", inner
+        return form, body
+
+    def _number(self, header: str) -> int | None:
+        digits = self.headers.get(header) or b""
+        return int(digits) if digits.isdigit() and len(digits) <= 18 else None
+
+
+def is_repair(message_id: str | None) -> bool:
+    return message_id is not None and message_id.startswith(REPAIR_PREFIX)
+
+
+def _decoded(value: bytes) -> dict[str, Any] | None:
+    with suppress(Invalid, ValueError):
+        for _ in range(_MAX_ENCODINGS):
+            if value.startswith(b'"'):
+                value = _decode_text(value).encode()
+        return parse(value)
+    return None
+
+
+def _salvaged(value: bytes) -> dict[str, Any]:
+    """The whole fields of an object that was cut short. A value cut in two is never among them."""
+    ends = [found.start() for found in _field_ends(value, max(0, len(value) - _TAIL))]
+    for end in reversed(ends[-2:]):
+        for depth in (1, 2, 3):
+            with suppress(Invalid):
+                return parse(value[:end] + b"}" * depth)
+    return {}
+
+
+def _moment(milliseconds: int) -> datetime | None:
+    with suppress(OverflowError):
+        if milliseconds > 0:
+            return datetime(1970, 1, 1, tzinfo=UTC) + timedelta(milliseconds=milliseconds)
+    return None

@@ -1,0 +1,57 @@
+"""The corrector's metrics. They are read from PostgreSQL, so they count people's decisions too."""
+
+from itertools import product
+from typing import get_args
+
+from prometheus_client import REGISTRY, Counter, Gauge
+from prometheus_client.metrics import MetricWrapperBase
+
+from dataflow.correction.cases import STATES, UNFINISHED
+from dataflow.correction.sql import queries
+from dataflow.correction.verdicts import Action, Stage
+from dataflow.store.connection import Connection
+from dataflow.telemetry import metrics as worker
+
+open_cases = Gauge("rewards_correction_open_cases", "Cases that wait for evidence or a person.")
+repaired_cases = Gauge("rewards_correction_repaired_cases", "Repairs not yet in the ledger.")
+oldest_open = Gauge(
+    "rewards_correction_oldest_open_seconds", "Age of the oldest case that hasn't ended; else 0."
+)
+unread = Gauge("rewards_correction_unread_letters", "Dead letters that have no case yet.")
+decisions = Counter("rewards_correction_decisions_total", "Decisions made.", ["stage", "action"])
+outcomes = Counter("rewards_correction_outcomes_total", "Cases that have ended.", ["outcome"])
+
+_OUTCOMES = [state for state in STATES if state not in UNFINISHED]
+
+
+class Meter:
+    def __init__(self) -> None:
+        self._decision: int | None = None
+        self._totals: dict[str, int] | None = None
+        # A series that first appears at 1 shows no increase, so each starts at 0.
+        for labels in product(get_args(Stage), get_args(Action)):
+            decisions.labels(*labels)
+        for outcome in _OUTCOMES:
+            outcomes.labels(outcome)
+        # The worker's would stand at 0 here, and pass for a worker that is down, or has no lag.
+        for metric in vars(worker).values():
+            if isinstance(metric, MetricWrapperBase) and metric is not worker.retries:
+                REGISTRY.unregister(metric)
+
+    def read(self, connection: Connection) -> None:
+        if self._decision is None:
+            self._decision = queries.latest_decision(connection)
+        for stage, action, count, last in queries.count_decisions(connection, after=self._decision):
+            decisions.labels(stage, action).inc(count)
+            self._decision = max(self._decision, last)
+
+        rows = list(queries.case_totals(connection))
+        totals = dict.fromkeys(STATES, 0) | {state: count for state, count, _ in rows}
+        open_cases.set(totals["open"])
+        repaired_cases.set(totals["repaired"])
+        oldest_open.set(max([age for state, _, age in rows if state in UNFINISHED], default=0))
+        for outcome in _OUTCOMES:
+            outcomes.labels(outcome).inc(
+                max(0, totals[outcome] - (self._totals or totals)[outcome])
+            )
+        self._totals = totals

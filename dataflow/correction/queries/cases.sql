@@ -1,0 +1,99 @@
+-- name: file_cases(cases)!
+INSERT INTO rewards.agent_performance_cases
+    (identity, reason, cause, received_at, origin, dlq_partition, dlq_offset, draft, accrual_id,
+     kind, person_only)
+SELECT identity, reason, cause, received_at, origin, dlq_partition, dlq_offset, draft, accrual_id,
+       kind, person_only
+FROM jsonb_populate_recordset(NULL::rewards.agent_performance_cases, :cases::jsonb)
+ON CONFLICT (identity) DO NOTHING;
+
+-- name: cases_by_id(ids)
+SELECT row_to_json(c)::text FROM rewards.agent_performance_cases AS c
+WHERE id = ANY(:ids::bigint[])
+ORDER BY id;
+
+-- name: cases_by_identity(identities)
+SELECT row_to_json(c)::text FROM rewards.agent_performance_cases AS c
+WHERE identity = ANY(:identities::uuid[]);
+
+-- name: cases_page(states, group, conflicts, after, limit)
+-- A group is named by its cause, or with its fellows by their reason.
+SELECT row_to_json(c)::text FROM rewards.agent_performance_cases AS c
+WHERE id IN (
+    SELECT id FROM rewards.agent_performance_cases
+    WHERE state = ANY(:states) AND id > :after
+      AND (:group::text IS NULL OR :group IN (cause, reason))
+      AND (:conflicts OR reason <> 'Conflict')
+    ORDER BY id
+    LIMIT :limit
+)
+ORDER BY id;
+
+-- name: case_groups(states, conflicts)
+SELECT cause, state, count(*), min(received_at), max(received_at), min(id)
+FROM rewards.agent_performance_cases
+WHERE state = ANY(:states) AND (:conflicts OR reason <> 'Conflict')
+GROUP BY state, cause
+ORDER BY count(*) DESC, cause, state;
+
+-- name: case_totals()
+SELECT state, count(*), extract(epoch FROM now() - min(received_at))::float8
+FROM rewards.agent_performance_cases
+GROUP BY state;
+
+-- name: case_states(ids)
+SELECT id, state FROM rewards.agent_performance_cases
+WHERE id = ANY(:ids::bigint[]);
+
+-- name: due_cases(limit)
+SELECT row_to_json(c)::text FROM rewards.agent_performance_cases AS c
+WHERE state = 'open' AND due_at <= now()
+ORDER BY due_at
+LIMIT :limit;
+
+-- name: park_cases(cases)!
+-- Each is tried again when it is twice as old, and sooner if something wakes it. New suggestions
+-- are a new version, so that nobody accepts one that they haven't seen.
+UPDATE rewards.agent_performance_cases AS c
+SET doubts = new.doubts,
+    suggestions = new.suggestions,
+    symptoms = new.symptoms,
+    accrual_id = coalesce(new.accrual_id, c.accrual_id),
+    version = c.version + (jsonb_path_query_array(c.suggestions, '$[*].fields')
+                           <> jsonb_path_query_array(new.suggestions, '$[*].fields'))::int,
+    due_at = now() + least(greatest(now() - c.received_at, '1 minute'), '6 hours')
+FROM jsonb_populate_recordset(NULL::rewards.agent_performance_cases, :cases::jsonb) AS new
+WHERE c.id = new.id AND c.version = new.version;
+
+-- name: wake_all()!
+UPDATE rewards.agent_performance_cases SET due_at = now() WHERE state = 'open' AND due_at > now();
+
+-- name: wake_by_symptom(symptoms)!
+UPDATE rewards.agent_performance_cases SET due_at = now()
+WHERE state = 'open' AND due_at > now() AND symptoms && :symptoms::text[];
+
+-- name: wake_by_facts(since)!
+-- The open cases of accruals that have had a new fact.
+UPDATE rewards.agent_performance_cases SET due_at = now()
+WHERE state = 'open' AND due_at > now() AND accrual_id IN (
+    SELECT accrual_id FROM rewards.agent_performance_facts WHERE commit_number > :since
+);
+
+-- name: wake_by_accrual(accruals)!
+UPDATE rewards.agent_performance_cases SET due_at = now()
+WHERE state = 'open' AND due_at > now() AND accrual_id = ANY(:accruals::uuid[]);
+
+-- name: wake_disputed()!
+-- After an amendment: the open cases of accruals that have had a conflict.
+UPDATE rewards.agent_performance_cases SET due_at = now()
+WHERE state = 'open' AND due_at > now()
+  AND accrual_id IN (SELECT accrual_id FROM rewards.agent_performance_conflicts);
+
+-- name: dlq_positions(topic, kafka_id)
+SELECT partition, position FROM rewards.agent_performance_dlq_positions
+WHERE topic = :topic AND kafka_id = :kafka_id;
+
+-- name: set_dlq_position(topic, kafka_id, partition, position)*!
+INSERT INTO rewards.agent_performance_dlq_positions
+VALUES (:topic, :kafka_id, :partition, :position)
+ON CONFLICT (topic, kafka_id, partition) DO UPDATE SET position = excluded.position;

@@ -1,0 +1,118 @@
+-- name: record_decisions(decisions)
+-- A decision holds only if its case is still at the version that was judged. Returns those cases.
+WITH new AS (
+    SELECT * FROM jsonb_to_recordset(:decisions::jsonb) AS new (
+        id bigint, version integer, state text, terms jsonb, stage text, by text, action text,
+        evidence text, changes jsonb, confidence float8, to_study boolean
+    )
+), decided AS (
+    UPDATE rewards.agent_performance_cases AS c
+    SET state = new.state,
+        version = c.version + 1,
+        terms = new.terms,
+        accrual_id = coalesce((new.terms ->> 'AccrualId')::uuid, c.accrual_id),
+        kind = coalesce(new.terms ->> 'ToStatus', c.kind),
+        message_id = CASE new.action
+            WHEN 'repair' THEN format('repair:%%s:%%s', c.identity, c.version + 1)
+            ELSE c.message_id END,
+        sent_at = CASE WHEN new.action <> 'repair' THEN c.sent_at END,
+        person_only = c.person_only OR new.action = 'reopen',
+        doubts = CASE new.action WHEN 'reopen' THEN jsonb_build_array(new.evidence) ELSE '[]' END,
+        suggestions = '[]',
+        due_at = CASE new.action WHEN 'reopen' THEN now() END
+    FROM new
+    WHERE c.id = new.id AND c.version = new.version
+    RETURNING new.*
+)
+INSERT INTO rewards.agent_performance_decisions
+    (case_id, stage, decided_by, action, evidence, changes, confidence, to_study)
+SELECT id, stage, by, action, evidence, changes, confidence, to_study FROM decided ORDER BY id
+RETURNING case_id;
+
+-- name: decisions_of(ids)
+SELECT row_to_json(d)::text FROM rewards.agent_performance_decisions AS d
+WHERE case_id = ANY(:ids::bigint[])
+ORDER BY id;
+
+-- name: decisions_page(before, limit)
+SELECT row_to_json(d)::text FROM rewards.agent_performance_decisions AS d
+WHERE :before::bigint IS NULL OR id < :before
+ORDER BY id DESC
+LIMIT :limit;
+
+-- name: latest_decision()$
+SELECT coalesce(max(id), 0) FROM rewards.agent_performance_decisions;
+
+-- name: count_decisions(after)
+SELECT stage, action, count(*), max(id) FROM rewards.agent_performance_decisions
+WHERE id > :after
+GROUP BY stage, action;
+
+-- name: unsent_repairs(limit)
+-- Locked while they are being sent, so that two senders don't both send one.
+SELECT id, message_id, terms::text, draft ->> 'occurred_at'
+FROM rewards.agent_performance_cases
+WHERE state = 'repaired' AND sent_at IS NULL
+LIMIT :limit
+FOR UPDATE SKIP LOCKED;
+
+-- name: mark_sent(ids)!
+UPDATE rewards.agent_performance_cases SET sent_at = now() WHERE id = ANY(:ids::bigint[]);
+
+-- name: mark_applied()
+-- Applied means that the ledger shows the repair's own message. Returns the other repairs whose
+-- fact it has.
+WITH arrived AS (
+    SELECT c.id, c.version, c.message_id = fact.message_id AS is_ours
+    FROM rewards.agent_performance_cases AS c,
+    LATERAL (
+        SELECT coalesce(message_id, '') AS message_id FROM rewards.agent_performance_facts
+        WHERE accrual_id = c.accrual_id AND kind = c.kind
+        LIMIT 1
+    ) AS fact
+    WHERE c.state = 'repaired'
+), applied AS (
+    UPDATE rewards.agent_performance_cases AS c
+    SET state = 'applied', version = c.version + 1
+    FROM arrived
+    WHERE is_ours AND c.id = arrived.id AND c.version = arrived.version
+)
+SELECT id FROM arrived WHERE NOT is_ours;
+
+-- name: take_decisions_to_study(limit)
+UPDATE rewards.agent_performance_decisions SET to_study = false
+WHERE id IN (
+    SELECT id FROM rewards.agent_performance_decisions WHERE to_study
+    ORDER BY id LIMIT :limit FOR UPDATE SKIP LOCKED
+)
+RETURNING id, case_id, action;
+
+-- name: add_lesson(decision_id, symptom, edit, examples)*!
+INSERT INTO rewards.agent_performance_lessons (decision_id, symptom, edit, examples)
+VALUES (:decision_id, :symptom, :edit, :examples::jsonb);
+
+-- name: latest_lesson()$
+SELECT coalesce(max(id), 0) FROM rewards.agent_performance_lessons;
+
+-- name: recent_lessons(memory)
+SELECT symptom, edit FROM (
+    SELECT *, row_number() OVER (PARTITION BY symptom ORDER BY id DESC) AS age
+    FROM rewards.agent_performance_lessons
+) AS lesson
+WHERE age <= :memory
+ORDER BY id;
+
+-- name: recent_examples(limit)
+SELECT examples::text FROM rewards.agent_performance_lessons ORDER BY id DESC LIMIT :limit;
+
+-- name: mappings()
+SELECT field, old, new, mapped_by, mapped_at FROM rewards.agent_performance_mappings
+ORDER BY field, old;
+
+-- name: set_mapping(field, old, new, by)!
+INSERT INTO rewards.agent_performance_mappings (field, old, new, mapped_by)
+VALUES (:field, :old, :new, :by)
+ON CONFLICT (field, old) DO UPDATE SET new = :new, mapped_by = :by, mapped_at = now();
+
+-- name: remove_mapping(field, old)!
+DELETE FROM rewards.agent_performance_mappings WHERE field = :field AND old = :old;
