@@ -7,8 +7,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
-from confluent_kafka import KafkaException
-from confluent_kafka.admin import AdminClient
+import tenacity
+from confluent_kafka import KafkaException, TopicPartition
+from confluent_kafka.admin import AdminClient, OffsetSpec
 from confluent_kafka.cimpl import NewTopic
 
 from dataflow.errors import Fatal
@@ -120,10 +121,12 @@ class ApacheKafka:
     def create_topics(
         self, *names: str, partitions: int = PARTITIONS, config: Mapping[str, str] | None = None
     ) -> None:
+        """Blocks until they can be written to, which is a moment after they exist."""
         admin = self.admin()
         topics = [NewTopic(name, partitions, config=dict(config or {})) for name in names]
         for created in admin.create_topics(topics).values():
             created.result()
+        _await_leaders(admin, [TopicPartition(n, p) for n in names for p in range(partitions)])
 
     def _end(self, how: signal.Signals) -> None:
         if self._server:
@@ -148,3 +151,14 @@ class ApacheKafka:
             return bool(self.admin().list_topics(timeout=2).brokers)
         except (OSError, KafkaException):
             return False
+
+
+@tenacity.retry(
+    retry=tenacity.retry_if_exception_type(KafkaException),
+    wait=tenacity.wait_fixed(0.05),
+    stop=tenacity.stop_after_delay(60),
+    reraise=True,
+)
+def _await_leaders(admin: AdminClient, partitions: list[TopicPartition]) -> None:
+    for end in admin.list_offsets(dict.fromkeys(partitions, OffsetSpec.latest())).values():
+        end.result()

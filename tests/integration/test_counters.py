@@ -6,7 +6,7 @@ from uuid import uuid4
 
 import pytest
 
-from tests.support.events import FEBRUARY, JANUARY, MARCH, created
+from tests.support.events import ABSENT, FEBRUARY, JANUARY, MARCH, created
 from tests.support.reference import fold
 
 # Each line makes its events from two accruals of one row, each 100 RUB in January.
@@ -96,6 +96,34 @@ def test_kafka_key_is_never_the_identity(live, deal):
     live.wait_for_facts(deal, other)
 
     assert live.row(deal).counters == (2, 0, 200, 0)
+
+
+def test_metadata_may_come_in_headers_and_kafka_time_stands_in_for_a_missing_one(live, deal):
+    payment, sent_at = deal.paid(), datetime(2026, 5, 1, tzinfo=UTC)
+    headers = [
+        ("message-id", str(payment.message_id).encode()),
+        ("aggregate_id", deal.accrual.hex.encode()),
+        ("OccurredAt", MARCH.encode()),
+    ]
+    bare = live.topics.message(payment, headers=headers, MessageId=ABSENT, AccrualId=ABSENT)
+
+    live.topics.send(deal, bare, timestamp=int(sent_at.timestamp()) * 1000)
+    live.wait_for_facts(deal, payment)
+
+    creation, paid = live.database.facts(deal.accrual)
+    assert creation.occurred_at == sent_at
+    assert paid.occurred_at == datetime.fromisoformat(MARCH)
+    assert paid.message_id == str(payment.message_id)
+
+
+def test_cancel_reason_in_another_letter_case_still_loses_the_deal(live, deal):
+    cancellation = deal.cancelled()
+    respelt = {"CancelReason": ABSENT, "cancelReason": "deal_cancelled"}
+
+    live.topics.send(deal, live.topics.message(cancellation, **respelt))
+    live.wait_for_facts(deal, cancellation)
+
+    assert live.row(deal).counters == (0, 1, 0, 0)
 
 
 def test_seventh_fractional_digit_of_a_time_is_cut_off(live, deal):

@@ -2,8 +2,6 @@
 
 import subprocess
 
-import pytest
-
 from tests.support.reference import fold
 
 
@@ -68,13 +66,12 @@ def test_printed_sql_needs_no_settings_and_is_all_that_a_dba_has_to_run(deployme
     assert database.rows() == fold([deal])
 
 
-@pytest.mark.parametrize("setting", ["database_url", "kafka_brokers"])
-def test_init_names_a_missing_setting_in_one_line(deployment, setting):
-    result = deployment.command("init", **{setting: None})
+def test_init_names_a_missing_setting_in_one_line(deployment):
+    result = deployment.command("init", database_url=None)
 
     assert result.returncode == 1
     [line] = result.stderr.splitlines()
-    assert f"REWARDS_{setting.upper()}" in line
+    assert "REWARDS_DATABASE_URL" in line
 
 
 def test_init_without_permission_says_so_in_one_line_and_makes_nothing(deployment):

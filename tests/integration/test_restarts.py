@@ -2,8 +2,6 @@
 
 from uuid import uuid4
 
-import pytest
-
 from tests.support.events import created
 from tests.support.reference import fold
 
@@ -95,8 +93,7 @@ def test_offsets_wait_for_the_database_commit_that_covers_them(deployment, deal)
     assert topics.dead_letters() == []
 
 
-@pytest.mark.parametrize("reset_to", ["start", "end"])
-def test_resetting_the_groups_offsets_does_nothing(deployment, reset_to):
+def test_resetting_the_groups_offsets_does_nothing(deployment):
     topics = deployment.topics
     creations, changes = history()
     topics.send(*creations)
@@ -105,7 +102,8 @@ def test_resetting_the_groups_offsets_does_nothing(deployment, reset_to):
     topics.send(*changes)
 
     ends = topics.ends()
-    topics.set_group_offsets(ends if reset_to == "end" else dict.fromkeys(ends, 0))
+    # Back to the start on one topic, and past what is unread on the other.
+    topics.set_group_offsets(dict.fromkeys(ends, 0) | topics.ends(topics.status))
     worker = deployment.run()
 
     assert deployment.database.rows() == fold(creations + changes)

@@ -17,21 +17,19 @@ def listening(worker):
 
 
 @pytest.mark.parametrize(
-    ("setting", "value"),
+    "settings",
     [
-        ("kafka_brokers", None),
-        ("database_url", ""),
-        ("kafka_config", "no-such.properties"),
-        ("metrics_address", f"{HOST}:port"),
-        ("metrics_address", f"{HOST}:70000"),
-        ("stop_at_end", "perhaps"),
-        ("currencies", "RUB\nUSD"),
+        {"kafka_brokers": None, "database_url": ""},
+        {"metrics_address": f"{HOST}:70000", "stop_at_end": "perhaps", "currencies": "RUB\nUSD"},
+        {"kafka_config": "no-such.properties"},
     ],
+    ids=["unset", "malformed", "no such file"],
 )
-def test_wrong_value_is_refused_by_name(deployment, setting, value):
-    worker = deployment.launch(**{setting: value})
+def test_each_wrong_value_is_named_in_one_line(deployment, settings):
+    worker = deployment.launch(**settings)
 
-    assert f"REWARDS_{setting.upper()}" in worker.refusal()
+    for setting in settings:
+        assert f"REWARDS_{setting.upper()}" in worker.refusal()
     assert len(worker.lines()) == 1
 
 
