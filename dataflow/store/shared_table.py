@@ -39,6 +39,7 @@ class _Column(NamedTuple):
     type: str
     not_null: bool
     has_default: bool
+    in_key: bool
 
 
 def check(connection: Connection) -> None:
@@ -54,7 +55,7 @@ def check(connection: Connection) -> None:
         if need and column.type != need.type and not re.fullmatch(need.also, column.type):
             changes.append(f"ALTER COLUMN {name} TYPE {need.type} USING {name}::{need.type}")
         if column.not_null and (need.nullable if need else not column.has_default):
-            changes.append(f"ALTER COLUMN {column.quoted} DROP NOT NULL")
+            changes.append(f"ALTER COLUMN {column.quoted} {_make_optional(column)}")
     if not queries.table_has_key(connection):
         changes.append("ADD UNIQUE (agent_user_id, tenant_id)")
     if not changes:
@@ -72,6 +73,15 @@ def has_counters(connection: Connection) -> bool:
 
 def needs_guid_currencies(connection: Connection) -> bool:
     return _columns(connection)["currency_id"].type == "uuid"
+
+
+def _make_optional(column: _Column) -> str:
+    """A default where one is plain: a key can't be null, and its owner may fail to read a null."""
+    if column.in_key and column.type == "uuid":
+        return "SET DEFAULT gen_random_uuid()"
+    if not column.in_key and re.fullmatch(r"smallint|integer|bigint|numeric.*", column.type):
+        return "SET DEFAULT 0"
+    return "DROP NOT NULL"
 
 
 def _columns(connection: Connection) -> dict[str, _Column]:

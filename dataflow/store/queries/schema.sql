@@ -16,7 +16,10 @@ SELECT attname,
        quote_ident(attname),
        format_type(atttypid, atttypmod),
        attnotnull,
-       atthasdef OR attidentity <> ''
+       atthasdef OR attidentity <> '',
+       EXISTS (
+           SELECT FROM pg_index WHERE indrelid = attrelid AND indisprimary AND attnum = ANY(indkey)
+       )
 FROM pg_attribute
 WHERE attrelid = to_regclass('rewards.agent_performance') AND attnum > 0 AND NOT attisdropped
 ORDER BY attnum;
