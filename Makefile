@@ -52,5 +52,7 @@ clean: ## Remove the environment and caches from this folder
 .PHONY: missing
 
 .venv/installed: .venv/created requirements.lock pyproject.toml
-	$(UV) pip install --quiet --python .venv --exact --requirement requirements.lock --editable .
+	$(UV) pip install --quiet --python .venv --exact --compile-bytecode \
+		--requirement requirements.lock --editable .
+	$(BIN)/python -m compileall -q dataflow
 	@touch $@
