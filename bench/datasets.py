@@ -78,8 +78,10 @@ class Sender:
             else:
                 return partition
 
-    def flush(self) -> None:
+    def close(self) -> None:
+        """Blocks until Kafka has every message."""
         self._producer.flush()
+        self._producer.close()
         if self._refusals:
             raise Fatal(f"Kafka refused a message: {self._refusals[0].str()}")
 
@@ -108,7 +110,7 @@ def _load(brokers: str, work: Path, dataset: Dataset) -> None:
         ends = loaded.ends[message.role]
         reference.add(message.value, message.headers[0][1], partition, ends[partition])
         ends[partition] += 1
-    sender.flush()
+    sender.close()
 
     unfinished = dataset.file(work).with_suffix(".unfinished")
     unfinished.parent.mkdir(exist_ok=True)

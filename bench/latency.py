@@ -46,7 +46,7 @@ def measure(servers: Servers, dataset: Dataset, seconds: float) -> Figures:
             if place in watched:
                 awaited[watched[place]] = monotonic()
             sender.send(message)
-        sender.flush()
+        sender.close()
         return len(messages) / (monotonic() - began)
 
     delays, deadline = [], monotonic() + seconds + _PATIENCE

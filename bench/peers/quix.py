@@ -128,6 +128,8 @@ def main() -> None:
         app.dataframe(app.topic(name, value_deserializer="bytes")) for name in job.TOPIC_NUMBERS
     )
     created.concat(status).apply(sift, stateful=True).filter(bool).sink(PostgresSink())
+    # `concat` buffers the topics to read them in time order, which this fold doesn't need.
+    app._dataframe_registry._requires_time_alignment = False
     gc.freeze()
     gc.set_threshold(200_000)
     app.run()
