@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable
 from concurrent.futures import Future
+from functools import cached_property
 from time import sleep
 from typing import Any, NamedTuple
 
 from confluent_kafka import (
-    ConsumerGroupTopicPartitions,
+    Consumer,
     IsolationLevel,
     KafkaError,
     KafkaException,
@@ -115,26 +116,31 @@ class Cluster:
 
     def group_offsets(self, partitions: Iterable[PartitionKey]) -> dict[PartitionKey, int]:
         """Of those partitions where the group has committed one."""
-        group = self._settings.consumer_group
-        request = ConsumerGroupTopicPartitions(group, [TopicPartition(*key) for key in partitions])
-        replies = self._admin.list_consumer_group_offsets([request], request_timeout=TIMEOUT)
-        found = _result(f"group {group}", replies[group]).topic_partitions
-        for partition in found:
-            if partition.error:
-                raise clients.translate(partition.error, f"group {group}")
+        asked = [TopicPartition(*key) for key in partitions]
+        found = self._ask_group(self._outsider.committed, asked, timeout=2 * TIMEOUT)
         return {(each.topic, each.partition): each.offset for each in found if each.offset >= 0}
 
     def set_group_offsets(self, offsets: dict[PartitionKey, int]) -> None:
-        group = self._settings.consumer_group
-        request = ConsumerGroupTopicPartitions(
-            group, [TopicPartition(*key, offset) for key, offset in offsets.items()]
-        )
-        (reply,) = self._admin.alter_consumer_group_offsets(
-            [request], request_timeout=TIMEOUT
-        ).values()
-        for partition in _result(f"group {group}", reply).topic_partitions:
+        wanted = [TopicPartition(*key, offset) for key, offset in offsets.items()]
+        self._ask_group(self._outsider.commit, offsets=wanted, asynchronous=False)
+
+    @cached_property
+    def _outsider(self) -> Consumer:
+        """It never joins. The admin client can abort the process if a coordinator goes down."""
+        return clients.consumer(self._settings, {"session.timeout.ms": TIMEOUT * 1000})
+
+    def _ask_group(self, request: Any, *args: Any, **kwargs: Any) -> list[TopicPartition]:
+        subject = f"group {self._settings.consumer_group}"
+        try:
+            found: list[TopicPartition] = _ask(subject, request, *args, **kwargs)
+        finally:
+            refusal = self._outsider.poll(0)  # the coordinator's refusal comes this way
+            if refusal and (error := refusal.error()):
+                raise clients.translate(error, subject)
+        for partition in found:
             if partition.error:
-                raise clients.translate(partition.error, f"group {group}")
+                raise clients.translate(partition.error, subject)
+        return found
 
     def _offsets(
         self, partitions: Iterable[PartitionKey], spec: Any, isolation: IsolationLevel
