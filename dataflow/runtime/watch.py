@@ -68,6 +68,11 @@ def _tell(run: Run, connection: Connection) -> None:
 
 def review(run: Run, error: BaseException) -> BaseException:
     """Decide what an error that is ending this process means for the next run."""
+    if isinstance(error, Stale) and run.lead is None and not run.flowing.is_set():
+        # Nothing is in memory yet, so a restart would only meet the same again.
+        return Fatal(
+            "A table of schema rewards has been dropped. Restore the schema from a backup."
+        )
     if not isinstance(error, Fatal | Stale):
         if "communication pipeline" in str(error):
             return Fatal("-a: can't listen on this process's address, or a peer isn't one of ours")

@@ -131,3 +131,12 @@ def test_wipe_loses_nothing_that_compaction_has_dropped(deployment):
     deployment.run()
 
     assert deployment.database.rows() == fold(events)
+
+
+def test_dropped_table_stops_us_instead_of_restarting_for_ever(deployment):
+    worker = deployment.start()
+
+    deployment.database.execute("DROP TABLE rewards.agent_performance_positions CASCADE")
+    deployment.topics.send(created())
+
+    assert "Restore the schema" in worker.refusal()
