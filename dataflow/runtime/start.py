@@ -15,6 +15,7 @@ from dataflow.lifecycle import guarded, lifecycle
 from dataflow.retry import patiently
 from dataflow.run import Lead, Run
 from dataflow.runtime import recovery, survey
+from dataflow.runtime.forming import restart_if_a_peer_leaves
 from dataflow.runtime.monitor import Monitor
 from dataflow.runtime.watch import review, watch
 from dataflow.settings import Settings
@@ -49,6 +50,10 @@ def start() -> Run:
         patiently(partial(_lead, run, cluster, options.recovery_directory))
         monitor.start()
     lifecycle.spawn("watch", partial(watch, run))
+    if run.clustered:
+        lifecycle.spawn(
+            "forming", partial(restart_if_a_peer_leaves, options.addresses, run.flowing)
+        )
 
     # The flow makes millions of short-lived objects and no cycles.
     gc.freeze()
