@@ -1,0 +1,1 @@
+"""The web console for support staff, and the read API."""
