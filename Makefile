@@ -20,7 +20,7 @@ test-kafka: install ## Run the integration tests on Apache Kafka
 	$(BIN)/pytest tests/integration --kafka=apache --numprocesses=2 $(ARGS)
 
 test-faults: install ## Run the fault tests: crashes, outages and clusters, on Apache Kafka
-	$(BIN)/pytest tests/faults --numprocesses=3 $(ARGS)
+	$(BIN)/pytest tests/faults --numprocesses=3 --timeout=600 $(ARGS)
 
 chaos: install ## Soak in 100 random faults (ARGS="--seed 7 --faults 300")
 	@$(BIN)/python -m tests.faults.soak $(ARGS)
