@@ -3,7 +3,7 @@ PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin
 
-.PHONY: help install bench demo test test-kafka test-faults chaos lint types lock clean
+.PHONY: help install bench bench-correction demo test test-kafka test-faults chaos lint types lock clean
 
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/make \1: \2/p' Makefile
@@ -27,6 +27,9 @@ chaos: install ## Soak in 100 random faults (ARGS="--seed 7 --faults 300")
 
 bench: install ## Time the product against its peers (ARGS="first-load -c product,loop")
 	@$(BIN)/python -m bench $(ARGS)
+
+bench-correction: install ## Measure the corrector's precision (ARGS=flood for its speed)
+	@$(BIN)/python -m bench.correction $(ARGS)
 
 lint: install ## Check style, format and the direction of imports
 	$(BIN)/ruff check

@@ -45,6 +45,13 @@ class Signals(NamedTuple):
     share: int = 0  # of the history, in fifths
     in_span: int = 0  # the date lies within the agent's time at that agency
 
+    @property
+    def are_clear(self) -> bool:
+        """Evidence of a kind that may be acted on, with nothing against it."""
+        is_taught = self.generator == LESSON and self.support >= ENOUGH_DECISIONS
+        is_alone = self.generator == NEAR and not self.rivals
+        return (is_taught or is_alone) and self.fit >= 0 and not self.against
+
 
 class Candidate(NamedTuple):
     value: str
@@ -68,17 +75,16 @@ class Generators(NamedTuple):
             *_from_event(field, draft, witnesses),
         ):
             if (stored := self.checker.passes(field, value)) is not None:
-                fit = _fit(field, stored, draft, witnesses)
-                may_act = may_act and fit >= 0 and not signals.against
-                yield Candidate(stored, why, signals._replace(fit=fit), may_act)
+                signals = signals._replace(fit=_fit(field, stored, draft, witnesses))
+                yield Candidate(stored, why, signals, may_act and signals.are_clear)
 
     def drop(self, draft: Draft) -> Candidate:
         """It may act only on a message that is plainly something else: the rest may be money."""
         support, against = self.book.standing(lessons.symptoms(draft)[0], lessons.DROP)
         why = f"{support} of the last {support + against} decisions dropped one like it"
         is_foreign = draft.is_blank and draft.form == "json" and bool(draft.strays)
-        may_act = is_foreign and support >= ENOUGH_DECISIONS and not against
-        return Candidate("", why, Signals(LESSON, support, against), may_act)
+        signals = Signals(LESSON, support, against)
+        return Candidate("", why, signals, is_foreign and signals.are_clear)
 
     def taught(self, field: str, draft: Draft, loose: Loose) -> Iterator[Candidate]:
         symptom = lessons.symptom_of(draft, field)
@@ -92,8 +98,7 @@ class Generators(NamedTuple):
             is_guess = edit.startswith(lessons.SET) and (
                 field in (AGENT, TENANT) or not draft.faults[field].seen
             )
-            may_act = support >= ENOUGH_DECISIONS and not is_guess
-            yield Candidate(value, why, Signals(LESSON, support, against), may_act)
+            yield Candidate(value, why, Signals(LESSON, support, against), not is_guess)
 
     def near(
         self, field: str, draft: Draft, loose: Loose, unknown: str | None = None
@@ -102,10 +107,10 @@ class Generators(NamedTuple):
         if mangled and (near := self.directory.near(field, mangled, unknown)):
             known = len(self.directory.ids[field])
             _, against = self.book.standing(draft.symptom(field), lessons.NEAR)
-            why = f"{near.distance} edits from this one of {known:,} known ids"
-            why += ", and others are close too" if near.rivals else ", and far from all the others"
+            why = f"the {'nearest' if near.rivals else 'only near one'} of {known:,} known ids"
+            why += f", at edit distance {near.distance}"
             signals = Signals(NEAR, against=against, typos=near.distance, rivals=near.rivals)
-            yield Candidate(near.id, why, signals, known >= ENOUGH_IDS and not near.rivals)
+            yield Candidate(near.id, why, signals, known >= ENOUGH_IDS)
 
     def _from_history(self, field: str, draft: Draft) -> Iterator[Candidate]:
         if field == AGENT:

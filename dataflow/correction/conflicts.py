@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from dataflow.amendments import amend
 from dataflow.amendments.record import Author
-from dataflow.amendments.selection import Selection
 from dataflow.correction import cases, evidence, records
 from dataflow.correction.cases import Case
 from dataflow.correction.drafts import ACCRUAL, KIND, Fields, replaced, terms_of
@@ -12,6 +11,7 @@ from dataflow.correction.intake import take_conflicts
 from dataflow.correction.records import Ruling
 from dataflow.correction.sql import queries
 from dataflow.correction.verdicts import Verdict, superseded
+from dataflow.errors import Fatal
 from dataflow.settings import Topics
 from dataflow.store.connection import Connection
 from dataflow.store.connection import queries as store_queries
@@ -22,9 +22,10 @@ _CORRECTOR = Author("corrector", "The producer's own event replaces a repair.")
 def let_win(connection: Connection, winners: Sequence[Case], author: Author) -> None:
     """One amendment for them all, since each restarts the worker."""
     found = queries.conflict_origins(connection, ids=[case.id for case in winners])
-    origins = frozenset((topic, partition, offset) for _, topic, partition, offset in found)
-    selection = Selection(accruals=[case.draft.fields[ACCRUAL] for case in winners])
-    amend.apply(connection, amend.Amendment("supersede", selection, origins), author)
+    origins = {(topic, partition, offset): accrual for accrual, topic, partition, offset in found}
+    if len(origins) < len(winners):
+        raise Fatal("A conflict has been settled meanwhile, so nothing was changed. Look again.")
+    amend.supersede(connection, origins, author)
 
 
 def let_lose(connection: Connection, losers: Sequence[Fields], author: Author) -> None:

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Callable
 from functools import partial
-from importlib.util import find_spec
 from time import monotonic
 from typing import TYPE_CHECKING, TypeVar
 
@@ -16,7 +15,7 @@ from dataflow.correction.drafts import ACCRUAL, AGENT, KIND, TENANT, Loose
 from dataflow.correction.intake import Intake, take_conflicts
 from dataflow.correction.records import Ruling
 from dataflow.correction.rules import Evidence
-from dataflow.correction.settings import CorrectionSettings
+from dataflow.correction.settings import NEEDS_EXTRA, CorrectionSettings, has_model
 from dataflow.correction.sql import decoded, queries
 from dataflow.correction.verdicts import Review, by_rules
 from dataflow.errors import Unavailable
@@ -32,8 +31,6 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-NEEDS_EXTRA = "The model stage needs the extra: pip install 'agent-performance[correction]'"
-
 _CHORES_SECONDS = 0.5
 _CHORES_REST = 10  # times as long as they took
 
@@ -45,10 +42,6 @@ class Batch(Struct):
     loose: dict[int, Loose]
     evidence: Evidence
     reviews: list[Review] = []
-
-
-def has_model() -> bool:
-    return all(find_spec(name) for name in ("sklearn", "rapidfuzz"))
 
 
 class Corrector:
@@ -159,8 +152,8 @@ class Corrector:
     def _needs_letter(self, case: Case) -> bool:
         """Whether a stage could use a value that only the DLQ has."""
         draft = case.draft
-        if draft.has_loose_key or self._learner is None:
-            return draft.has_loose_key
+        if draft.needs_its_letter or self._learner is None:
+            return draft.needs_its_letter
         if any(fault.problem == "mangled" for fault in draft.faults.values()):
             return True
         book = self._learner.book

@@ -75,6 +75,15 @@ class Draft(Struct, omit_defaults=True):
             fault.seen for fault in self.faults.values()
         )
 
+    @property
+    def needs_its_letter(self) -> bool:
+        """Whether the rules could use a loose value of its message."""
+        return self.has_loose_key or (self.is_damaged and KIND in self.faults)
+
+    @property
+    def is_damaged(self) -> bool:
+        return self.form in ("cut-short", "unreadable")
+
     def needs(self, field: str) -> bool:
         return field not in _ONLY_FOR or _ONLY_FOR[field] == self.fields.get(KIND)
 
@@ -107,6 +116,7 @@ class Loose(Struct):
     strays: dict[str, Any] = {}
     mangled: dict[str, str] = {}  # text in an id's field that isn't an id
     key: str | None = None
+    message_id: str | None = None
 
     def possible_accruals(self) -> list[str]:
         """Ids to look for in the ledger, when the message doesn't name its accrual."""

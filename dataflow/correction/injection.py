@@ -30,8 +30,8 @@ from dataflow.domain.facts import CREATED, STATUSES, Fact
 
 Example = tuple[Signals, bool]
 
-FAULTS = 10_000
-_NEAR_MATCHES = 1_000  # each searches every known id
+FAULTS = 16_000
+_MANGLED, _LOST = 3_000, 5_000  # of those; the rest are new conventions
 
 # Assumed, since no ledger shows it: how often the first 0, 1 or 2 decisions on a new fault are
 # one and the same mistake, and how often a symptom has no single answer.
@@ -49,9 +49,9 @@ def examples(accruals: Sequence[list[Fact]], directory: Directory) -> list[Examp
         truth = random.choice(story)
         witnesses = [each for each in story if each is not truth] if random.random() < 0.3 else []
         generators = Generators(checker, Book(), directory)
-        if accruals and number < _NEAR_MATCHES:
+        if accruals and number < _MANGLED:
             inject = _mangled
-        elif accruals and number < 2 * _NEAR_MATCHES:
+        elif accruals and number < _MANGLED + _LOST:
             inject = _lost
         else:
             inject = _recoded

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from typing import Any, Final
 
 import numpy as np
-from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.frozen import FrozenEstimator
+from sklearn.isotonic import IsotonicRegression
 from sklearn.model_selection import train_test_split
 from threadpoolctl import threadpool_limits
 
@@ -16,6 +15,9 @@ from dataflow.correction.injection import Example
 PRECISION: Final = 0.999
 NEVER: Final = 2.0
 
+_CLEAR = 100
+_MOST_FOR_A_HINT = 0.99  # evidence that isn't clear has too few examples to show more
+_UNTRIED = 0.5  # for a class with none, as on an empty ledger
 _REAL_WEIGHT = 5  # of a decision, against an injected fault
 _DIRECTIONS = {"support": 1, "against": -1, "fit": 1, "rivals": -1, "share": 1}
 
@@ -29,36 +31,53 @@ class Model:
     @_one_thread  # type: ignore[untyped-decorator]
     def __init__(self, injected: Sequence[Example], decided: Sequence[Example]) -> None:
         examples = [*injected, *list(decided) * _REAL_WEIGHT]
-        x = np.array([signals for signals, _ in examples])
+        x = np.array([_features(signals) for signals, _ in examples])
         y = np.array([right for _, right in examples])
         x_fit, x_rest, y_fit, y_rest = train_test_split(x, y, train_size=0.35, random_state=0)
         x_tune, x_held, y_tune, y_held = train_test_split(
             x_rest, y_rest, train_size=0.4, random_state=0
         )
-        trees = HistGradientBoostingClassifier(
-            max_iter=30,
+        self._trees = HistGradientBoostingClassifier(
+            max_iter=40,
             learning_rate=0.3,
             max_depth=5,
             l2_regularization=1,
             early_stopping=False,
-            monotonic_cst=[_DIRECTIONS.get(name, 0) for name in Signals._fields],
+            monotonic_cst=[*(_DIRECTIONS.get(name, 0) for name in Signals._fields), 0],
             random_state=0,
         ).fit(x_fit, y_fit)
-        self._classifier = CalibratedClassifierCV(FrozenEstimator(trees), method="isotonic")
-        self._classifier.fit(x_tune, y_tune)
-        self.threshold = _threshold(self._classifier.predict_proba(x_held)[:, 1], y_held)
+
+        # A curve for each class of evidence, or one's luck would pass for another's precision.
+        self._curves = {}
+        scores = self._trees.predict_proba(x_tune)[:, 1]
+        for kind in np.unique(x_tune[:, -1]):
+            own, top = x_tune[:, -1] == kind, 1 if kind >= _CLEAR else _MOST_FOR_A_HINT
+            curve = IsotonicRegression(y_max=top, out_of_bounds="clip")
+            self._curves[kind] = curve.fit(scores[own], y_tune[own])
+
+        self.threshold = _threshold(self._predict(x_held), y_held)
         self.examples = len(injected) + len(decided)
         self._scores: dict[Signals, float] = {}
 
     def confidence(self, signals: Signals) -> float:
         """The probability that a candidate with this evidence is right."""
         if signals not in self._scores:
-            self._scores[signals] = self._predict(signals)
+            self._scores[signals] = float(self._predict(np.array([_features(signals)]))[0])
         return self._scores[signals]
 
     @_one_thread  # type: ignore[untyped-decorator]
-    def _predict(self, signals: Signals) -> float:
-        return float(self._classifier.predict_proba([signals])[0, 1])
+    def _predict(self, x: Any) -> Any:
+        scores = self._trees.predict_proba(x)[:, 1]
+        confidences = np.full(len(x), _UNTRIED)
+        for kind, curve in self._curves.items():
+            if (own := x[:, -1] == kind).any():
+                confidences[own] = curve.predict(scores[own])
+        return confidences
+
+
+def _features(signals: Signals) -> tuple[int, ...]:
+    """The signals, and last their class: the generator, and whether they are clear."""
+    return *signals, signals.generator + _CLEAR * signals.are_clear
 
 
 def _threshold(scores: Any, right: Any) -> float:

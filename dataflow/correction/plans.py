@@ -67,7 +67,7 @@ class Planner:
             causes = ", ".join(sorted({case.cause for case in chosen})[:5])
             raise Refused(f"One value can't fit different causes. Take one of: {causes}.")
         rules = evidence.rules_for(self._connection, self._checker)
-        wanted = [case for case in chosen if moves or case.draft.has_loose_key]
+        wanted = [case for case in chosen if moves or case.draft.needs_its_letter]
         loose = {case: each.loose for case, each in self._intake.readings(wanted).items()}
         ledger = evidence.about(self._connection, chosen, loose)
         if ACCRUAL in given:

@@ -96,12 +96,12 @@ def recognise(letter: Letter, inputs: Mapping[str, Carries], checker: Checker) -
         REASON: reason,
     }
 
-    draft, loose = Draft(form=form), Loose(strays)
+    draft, loose = Draft(form=form), Loose(strays, message_id=values.text(metadata[0]))
     for field, raw in found.items():
         _take(draft, loose, field, raw, checker, investors)
     if draft.fields.get(KIND) == CREATED and not is_creation:
         draft = draft.with_fault(KIND, Fault("unknown", CREATED))
-    if reason is None and (form == "cut-short" or _mentions(strays, "reason")):
+    if reason is None and (draft.is_damaged or _mentions(strays, "reason")):
         draft = draft.with_fault(REASON, Fault("missing"))
 
     if draft.lacking:

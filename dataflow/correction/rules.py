@@ -104,6 +104,8 @@ class Rules(NamedTuple):
             return new, "the operator's table maps it"
         if field == ACCRUAL:
             return _accrual(draft, loose, evidence)
+        if field == KIND and draft.is_damaged and fault.problem == "missing":
+            return _resent(draft, loose, evidence)
         if field == COMPLETED:
             return _completion(fault.seen)
         if field == AMOUNT:
@@ -129,6 +131,13 @@ def _accrual(draft: Draft, loose: Loose, evidence: Evidence) -> _Answer:
     if evidence.is_anothers(accrual, draft.fields):
         raise _Doubt("the accrual that it points to is another agent's or agency's")
     return accrual, f"from the message's {' and '.join(hints)}"
+
+
+def _resent(draft: Draft, loose: Loose, evidence: Evidence) -> _Answer:
+    """The kind of a fact that the ledger has, so this can close a case and never mend one."""
+    facts = evidence.facts.get(draft.fields.get(ACCRUAL, ""), ())
+    kinds = [f.kind for f in facts if f.message_id and f.message_id == loose.message_id]
+    return (kinds[0], "the same MessageId came again, whole") if len(kinds) == 1 else None
 
 
 def _completion(seen: str | None) -> _Answer:

@@ -1,10 +1,13 @@
 """The corrector's settings: the worker's, with its own port, and two more."""
 
-from typing import Literal
+from importlib.util import find_spec
+from typing import Final, Literal
 
 from pydantic import NonNegativeFloat
 
 from dataflow.settings import Settings
+
+NEEDS_EXTRA: Final = "The model stage needs the extra: pip install 'agent-performance[correction]'"
 
 
 class CorrectionSettings(Settings):
@@ -12,3 +15,7 @@ class CorrectionSettings(Settings):
     correction_model: Literal["act", "suggest", "off"] = "act"
     # Each amendment restarts the worker, so supersessions are gathered for this long.
     supersede_seconds: NonNegativeFloat = 300
+
+
+def has_model() -> bool:
+    return all(find_spec(name) for name in ("sklearn", "rapidfuzz"))

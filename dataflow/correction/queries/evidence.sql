@@ -53,7 +53,7 @@ ORDER BY c.accrual_id, c.kind, c.received_at, (c.origin ->> 'offset')::bigint;
 
 -- name: conflict_origins(ids)
 -- Where the worker stored each of these cases' conflicts, unless an amendment has closed it.
-SELECT c.id, topic_number, kafka_partition, kafka_offset
+SELECT accrual_id::text, topic_number, kafka_partition, kafka_offset
 FROM rewards.agent_performance_cases AS c
 JOIN rewards.agent_performance_conflicts USING (accrual_id, kind)
 JOIN rewards.agent_performance_topics ON number = topic_number
@@ -66,7 +66,10 @@ WHERE c.id = ANY(:ids::bigint[])
 SELECT id FROM rewards.agent_performance_cases AS c
 WHERE state = 'open' AND cause = 'Conflict' AND NOT EXISTS (
     SELECT FROM rewards.agent_performance_conflicts
+    JOIN rewards.agent_performance_topics ON number = topic_number
     WHERE accrual_id = c.accrual_id AND kind = c.kind
+      AND c.origin = jsonb_build_object('topic', name, 'partition', kafka_partition,
+                                        'offset', kafka_offset)
 );
 
 -- name: is_contested(accrual, kind)$

@@ -1,0 +1,1 @@
+"""The corrector's benchmarks: how well it mends, and how fast it clears a flood."""

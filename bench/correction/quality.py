@@ -1,0 +1,112 @@
+"""Dead letters through the corrector's own stages, in memory, with a person who is never wrong.
+
+They come in waves. In each, half the accruals' other facts arrive after the dead letter. Then the
+person takes the open cases in turn, and each is first tried again with what has been learnt.
+"""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+
+from bench.correction.faults import MAPPINGS, Spoilt, World, spoil
+from dataflow.correction import injection
+from dataflow.correction.candidates import Generators
+from dataflow.correction.directory import Directory, Engagement
+from dataflow.correction.drafts import Checker, differences, terms_of
+from dataflow.correction.lessons import Book
+from dataflow.correction.letters import Letter
+from dataflow.correction.model import Model
+from dataflow.correction.recognition import Reading, recognise
+from dataflow.correction.rules import Evidence, Rules
+from dataflow.correction.teaching import teach
+from dataflow.correction.verdicts import Adviser, Verdict, by_rules
+from dataflow.domain.facts import CREATED
+from dataflow.inquiry.folding import fold
+from dataflow.local.message import DEFAULT_TOPICS
+
+WAVES = 10
+
+
+@dataclass
+class Score:
+    """Each kind's counts: cases, decidable, unattended, resolved (both), wrong and people."""
+
+    kinds: defaultdict[str, Counter] = field(default_factory=lambda: defaultdict(Counter))
+
+    @property
+    def total(self) -> Counter:
+        return sum(self.kinds.values(), Counter())
+
+    def note(self, case: Spoilt, verdict: Verdict | None) -> None:
+        counts = self.kinds[case.kind]
+        counts.update(cases=1, decidable=case.decidable, people=verdict is None)
+        if verdict:
+            right = _is_right(case, verdict)
+            counts.update(unattended=1, wrong=not right, resolved=right and case.decidable)
+            counts.update(repairs=verdict.action == "repair")
+
+
+def measure(score: Score, seed: int, cases: int, *, model: bool, sequential_ids: bool) -> None:
+    world = World(seed, sequential_ids=sequential_ids)
+    checker, ledger = Checker({"RUB", "USD"}), Evidence()
+    rules = Rules(checker, MAPPINGS)
+    directory = _directory(world)
+    generators = Generators(checker, Book(), directory)
+    injected = injection.examples(world.history[:2_000], directory) if model else []
+    decided: list[injection.Example] = []
+
+    def attempt(case: Spoilt, reading: Reading) -> bool:
+        review = by_rules(rules, reading.draft, reading.loose, ledger)
+        if adviser:
+            adviser.by_model(review, ledger, act=True)
+        if review.verdict:
+            score.note(case, review.verdict)
+        return review.verdict is not None
+
+    for _ in range(WAVES):
+        adviser = Adviser(rules, generators, Model(injected, decided)) if model else None
+        wave = [
+            (case, recognise(letter(case), DEFAULT_TOPICS.inputs, checker))
+            for case in spoil(world, cases // WAVES)
+        ]
+        _arrive(ledger, [case for case, _ in wave[::2]])
+        waiting = [each for each in wave if not attempt(*each)]
+        _arrive(ledger, [case for case, _ in wave])
+        waiting = [each for each in waiting if not attempt(*each)]
+        for case, reading in waiting:
+            if not attempt(case, reading):
+                score.note(case, None)
+                terms = case.truth and terms_of(case.truth)
+                for lesson in teach(generators, reading.draft, reading.loose, ledger, terms):
+                    decided += lesson.examples
+
+
+def letter(case: Spoilt) -> Letter:
+    is_change = case.truth is not None and case.truth.kind != CREATED
+    topic = DEFAULT_TOPICS.status_topic if is_change else DEFAULT_TOPICS.created_topic
+    headers = {"dlq.topic": topic.encode(), "dlq.partition": b"0", "dlq.offset": b"0"}
+    if case.truth:
+        headers["MessageId"] = case.truth.message_id.encode()
+        headers["OccurredAt"] = case.truth.occurred_at.isoformat().encode()
+    key = case.truth and case.truth.accrual_id.encode()
+    return Letter(0, 0, 0, key, case.value, headers)
+
+
+def _arrive(ledger: Evidence, cases: list[Spoilt]) -> None:
+    ledger.facts |= {case.truth.accrual_id: case.siblings for case in cases if case.truth}
+
+
+def _directory(world: World) -> Directory:
+    rows = fold([fact for facts in world.history for fact in facts])
+    return Directory(
+        Engagement(*key, r.currency_id, r.creations, r.first_activity_at, r.last_activity_at)
+        for key, r in rows.items()
+    )
+
+
+def _is_right(case: Spoilt, verdict: Verdict) -> bool:
+    if case.truth is None or verdict.action == "drop":
+        return case.truth is None and verdict.action == "drop"
+    truth = terms_of(case.truth)
+    if verdict.action == "close":
+        return case.truth in case.siblings
+    return verdict.fields.keys() == truth.keys() and not differences(verdict.fields, truth)

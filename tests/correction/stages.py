@@ -1,0 +1,51 @@
+"""Messages through the corrector's pure stages, with no server."""
+
+from dataflow.correction.drafts import Checker, terms_of
+from dataflow.correction.letters import Letter
+from dataflow.correction.recognition import recognise
+from dataflow.correction.rules import Evidence, Rules
+from dataflow.correction.verdicts import by_rules
+from dataflow.local.message import DEFAULT_TOPICS
+
+CHECKER = Checker({"RUB", "USD"})
+RULES = Rules(CHECKER, {("ToStatus", "7"): "Paid"})
+
+
+def fact(event):
+    return CHECKER.read("either", event.value(), [])
+
+
+def terms(event):
+    return terms_of(fact(event))
+
+
+def ledger(*events):
+    evidence = Evidence()
+    for each in map(fact, events):
+        evidence.facts.setdefault(each.accrual_id, []).append(each)
+    return evidence
+
+
+def reading(value, kind="Created", key=None, **headers):
+    """With no `kind`, as an earlier consumer would have dead-lettered it."""
+    topic = DEFAULT_TOPICS.created_topic if kind == "Created" else DEFAULT_TOPICS.status_topic
+    if kind:
+        headers |= {"dlq.topic": topic, "dlq.partition": 0, "dlq.offset": 0}
+    headers = {name: str(text).encode() for name, text in headers.items()}
+    letter = Letter(0, 0, 0, key and str(key).encode(), value, headers)
+    return recognise(letter, DEFAULT_TOPICS.inputs, CHECKER)
+
+
+def review(read, evidence):
+    return by_rules(RULES, read.draft, read.loose, evidence)
+
+
+def mended(event, *known, key=None, **fields):
+    """What the rules send for the event with those fields changed, or None."""
+    verdict = review(reading(event.value(**fields), event.kind, key), ledger(*known)).verdict
+    assert verdict is None or verdict.action == "repair"
+    return verdict and verdict.fields
+
+
+def money(value, currency="RUB"):
+    return {"CommissionAmount": {"Value": value, "CurrencyId": currency}}

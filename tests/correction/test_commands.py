@@ -1,0 +1,119 @@
+"""`dlq` and `cases`, with no corrector running."""
+
+from concurrent.futures import ThreadPoolExecutor
+from threading import Barrier
+from uuid import uuid4
+
+import pytest
+
+from dataflow.amendments.record import Author
+from dataflow.correction import cases
+from dataflow.correction.evidence import Refused
+from tests.support import reference
+from tests.support.events import ABSENT
+
+ALICE = Author("alice", None)
+
+
+def filed(office, *origins):
+    with office.desk() as desk:
+        desk.catch_up()
+        return cases.get(desk.connection, [office.find(origin).id for origin in origins])
+
+
+def test_dead_letters_are_listed_masked_and_replayed_once_they_are_valid(office, deal):
+    euros, other = deal.but(currency="EUR"), deal.but(accrual=uuid4(), currency="EUR")
+    origin = office.dead_letter(euros)
+    office.dead_letter(other, TenantId=ABSENT)
+    cause = "CommissionAmount.CurrencyId.not-allowed=EUR"
+    groups = office.command("dlq", "list", "--json")
+    assert {(g["cause"], g["cases"]) for g in groups} == {(cause, 1), ("TenantId.missing", 1)}
+    case = office.find(origin).id
+    assert "1500.5" not in str(office.command("dlq", "show", case, "--json"))
+    assert "1500.50" in office.command("dlq", "show", case, "--amounts")
+
+    allowed = {"currencies": "RUB,EUR"}
+    preview = office.command("dlq", "replay", "--all", "--dry-run", code=1, **allowed)
+    assert "still invalid: TenantId.missing" in preview
+    assert "1 of 2 cases would be decided" in preview
+    assert office.find(origin).state == "open"
+
+    # The worker's own list still refuses it, and the command must say so.
+    [outcome] = office.command("dlq", "replay", case, "--json", code=1, **allowed)
+    assert (outcome["result"], "the worker refused" in outcome["detail"]) == ("open", True)
+
+    # Not even a corrector that finds it valid sends it round again.
+    corrector = office.launch_corrector(stop_at_end="true", correction_model="off", **allowed)
+    assert corrector.wait() == 0, corrector.tail()
+    assert [each.action for each in office.decisions(office.find(origin))] == ["repair", "reopen"]
+
+    assert "applied" in office.command("cases", "fix", case, "--set", "currency=rub")
+    assert office.deployment.row(deal) == reference.fold([deal])[deal.row]
+
+
+def test_a_group_takes_one_answer_only_if_it_has_one_cause(office, deal):
+    office.record(deal)
+    paid = [deal.paid(), deal.paid(accrual=uuid4())]
+    origins = [office.dead_letter(each, ToStatus=3) for each in paid]
+    chosen = filed(office, *origins, office.dead_letter(deal.cancelled(), ToStatus=4))
+    with office.desk() as desk:
+        with pytest.raises(Refused, match="different causes"):
+            desk.planner(ALICE).fix(chosen, {"ToStatus": "Paid"})
+        with pytest.raises(Refused, match="one case at a time"):
+            desk.planner(ALICE).fix(chosen[:2], {"CommissionAmount.Value": "1"})
+        with pytest.raises(Refused, match=r"ToStatus\.unknown"):
+            desk.planner(ALICE).fix(chosen[:1], {"ToStatus": "Payed"})
+
+    fix = ("cases", "fix", "--group", "ToStatus.number=3", "--set", "ToStatus=Paid")
+    assert "0.00 -> 3,001.00" in office.command(*fix, "--dry-run", "--amounts")
+    outcomes = office.command(*fix, "--yes", "--json")
+    assert [each["result"] for each in outcomes] == ["applied", "applied"]
+    assert office.deployment.row(deal) == reference.fold([deal, *paid])[deal.row]
+
+
+def test_of_two_people_who_decide_one_case_the_second_is_told(office, deal):
+    [case] = filed(office, office.dead_letter(deal, TenantId=ABSENT))
+    both_have_looked = Barrier(2)
+
+    def decide(name):
+        with office.desk() as desk:
+            author = Author(name, None)
+            plans = desk.planner(author).fix([case], {"TenantId": str(uuid4())})
+            both_have_looked.wait()
+            return desk.carry_out(plans, author)[0]
+
+    with ThreadPoolExecutor() as pool:
+        outcomes = list(pool.map(decide, ("alice", "bob")))
+    [decision] = office.decisions(case)
+    [told] = [each for each in outcomes if each.result == "refused"]
+    assert told.detail == f"already repaired, by {decision.decided_by}"
+
+
+def test_a_person_picks_a_conflicts_winner_and_decisions_survive_a_rebuild(office, deal):
+    kept, mended, dropped = (deal.but(accrual=uuid4()) for _ in range(3))
+    office.record(deal, kept)
+    winner, loser = deal.but(amount=7), kept.but(amount=8)
+    origins = office.topics.send(winner, loser)
+    origins += [office.dead_letter(each, TenantId=ABSENT) for each in (mended, dropped)]
+    database = office.database
+    office.worker.wait_for(
+        lambda: database.conflicts(deal.accrual) and database.conflicts(kept.accrual), "conflicts"
+    )
+    chosen = {case.id: case for case in filed(office, *origins)}
+    win, lose, mend, drop = (chosen[office.find(origin).id] for origin in origins)
+    with office.desk() as desk:
+        planner = desk.planner(ALICE)
+        plans = planner.drop([lose, drop]) + planner.fix([mend], {"TenantId": str(deal.tenant)})
+        outcomes = desk.wait(desk.carry_out(plans, ALICE), 60)
+        assert [each.result for each in outcomes] == ["dropped", "dropped", "applied"]
+        assert desk.carry_out(planner.accept([win]), ALICE)[0].result == "applied"
+    expected = reference.fold([winner, kept, mended])[deal.row]
+    assert office.deployment.row(deal) == expected
+
+    office.worker.kill()
+    office.deployment.wipe()
+    office.worker = office.deployment.start(currencies="RUB,USD")
+    filed(office)
+    assert office.deployment.row(deal) == expected
+    states = [office.find(origin).state for origin in origins]
+    assert states == ["applied", "dropped", "applied", "dropped"]

@@ -1,0 +1,161 @@
+"""The real corrector, beside the real worker."""
+
+from decimal import Decimal
+from uuid import uuid4
+
+import pytest
+
+from dataflow.amendments.record import Author
+from dataflow.correction import cases
+from tests.support import reference
+from tests.support.events import ABSENT, created, encode
+from tests.support.topics import Message
+
+ALICE = Author("alice", None)
+INVESTOR = "1e57e570-aaaa-4bbb-8ccc-123456789abc"
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _corrector(office):
+    office.launch_corrector().wait_for_log("live")
+
+
+def new_deal(amount=100):
+    return created(amount, agent=uuid4(), tenant=uuid4())
+
+
+def fix(office, origin, values):
+    case = office.case(origin)
+    with office.desk() as desk:
+        plans = desk.planner(ALICE).fix(cases.get(desk.connection, [case.id]), values)
+        [outcome] = desk.carry_out(plans, ALICE)
+    # New suggestions may have come between our look and our decision.
+    if outcome.result == "refused" and "look again" in outcome.detail:
+        return fix(office, origin, values)
+    assert outcome.result == "repaired", outcome
+    return None
+
+
+def test_a_rule_mends_an_event_once_its_evidence_arrives(office, deal):
+    origin = office.spoil(deal.paid(), AgentUserId=ABSENT)
+    assert "no other fact" in office.case(origin).doubts[0]
+
+    office.record(deal)
+    case = office.case(origin, "applied")
+    assert office.deployment.row(deal) == reference.fold([deal, deal.paid()])[deal.row]
+    [decision] = office.decisions(case)
+    [change] = decision.changes
+    assert (decision.stage, change["before"]) == ("rule", "(missing)")
+    assert change["after"] == str(deal.agent)
+
+    explained = office.command("explain", "--accrual", deal.accrual)
+    assert "as in the accrual's Created" in explained
+    office.corrector.wait_for(
+        lambda: office.corrector.metric("rewards_correction_outcomes_total", outcome="applied"),
+        "the metric",
+    )
+    assert office.corrector.metric("rewards_correction_decisions_total", stage="rule") >= 1
+    assert "rewards_perf_live" not in office.corrector.get("/metrics")[1]
+
+
+def test_three_decisions_teach_the_model_a_status_code_and_a_renamed_field(office):
+    coded, renamed = [new_deal().paid() for _ in range(4)], [new_deal() for _ in range(4)]
+    origins = [office.spoil(each, ToStatus=3) for each in coded]
+    moved = [office.spoil(e, AgentUserId=ABSENT, RealtorId=str(e.agent)) for e in renamed]
+    other_code = office.spoil(new_deal().paid(), ToStatus=2)
+
+    for number in range(3):
+        if number == 2:
+            waiting = office.case(origins[3], holds=lambda c: "2 of the last" in str(c.suggestions))
+            assert waiting.suggestions[0]["fields"]["ToStatus"] == "Paid"
+        fix(office, origins[number], {"ToStatus": "Paid"})
+        fix(office, moved[number], {"AgentUserId": str(renamed[number].agent)})
+
+    for origin, event in ((origins[3], coded[3]), (moved[3], renamed[3])):
+        [decision] = office.decisions(office.case(origin, "applied"))
+        assert (decision.stage, decision.confidence >= 0.999) == ("model", True)
+        assert office.deployment.row(event) == reference.fold([event])[event.row]
+    assert office.case(other_code).suggestions == []
+
+
+def test_an_agency_known_only_from_history_is_only_suggested(office, deal):
+    office.record(*(deal.but(accrual=uuid4()) for _ in range(5)))
+    case = office.case(office.spoil(deal, TenantId=ABSENT), holds=lambda case: case.suggestions)
+    assert case.suggestions[0]["fields"]["TenantId"] == str(deal.tenant)
+    assert office.database.facts(deal.accrual) == []
+
+    [outcome] = office.command("cases", "accept", case.id, "--json")
+    assert outcome["result"] == "applied"
+
+
+def test_a_mapping_mends_the_open_cases_of_an_outdated_currency(office, deal):
+    origin = office.spoil(deal.but(currency="rur"))
+    office.case(origin)
+    office.command("cases", "map", "CurrencyId", "RUR", "RUB")
+    office.case(origin, "applied")
+    assert office.deployment.row(deal) == reference.fold([deal])[deal.row]
+
+
+def test_the_investor_never_reaches_postgres_or_the_log(office, deal):
+    value = deal.value(TenantId=ABSENT, InvestorUserId=INVESTOR)
+    headers = [(name, INVESTOR.encode()) for name in ("MessageId", "X-Buyer", "dlq.reason")]
+    values = [
+        value[:-1],
+        f"investor={INVESTOR}".encode(),
+        value.decode().encode("utf-16"),
+        encode(value.decode()),
+        deal.value(AgentUserId=ABSENT, BuyerId=INVESTOR),
+        deal.value(AccrualId=ABSENT, BuyerId=INVESTOR),
+        deal.value(AgentUserId=f"{INVESTOR}?", DealCompletedAt=INVESTOR),
+        deal.value(TenantId=ABSENT, **{INVESTOR: 1}),
+    ]
+    topics = office.topics
+    origins = topics.send(*(Message(topics.created, v, INVESTOR.encode(), headers) for v in values))
+    for origin in origins:
+        office.case(origin)
+    for text in (office.database.contents(), office.corrector.output()):
+        assert INVESTOR.replace("-", "")[:12] not in text.lower().replace("-", "")
+    assert "1500.5" not in office.corrector.output()
+
+
+def test_an_earlier_consumers_dead_letter_is_mended_without_our_headers(office, deal):
+    money = {"Value": "1 500,50", "CurrencyId": "RUB"}
+    office.topics.send(Message(office.topics.dlq, deal.value(CommissionAmount=money)))
+    office.deployment.wait_for_facts(deal)
+    assert office.deployment.row(deal) == reference.fold([deal])[deal.row]
+
+
+def test_the_producers_event_supersedes_repairs_and_teaches(office):
+    deals = [new_deal() for _ in range(2)]
+    origins = [office.spoil(each, DealCompletedAt="2026-01-15T12:00:00.1234567") for each in deals]
+    for origin in origins:
+        fix(office, origin, {"DealCompletedAt": "2026-01-15T12:00:00Z"})
+        office.case(origin, "applied")
+
+    with office.corrector.counting("rewards_correction_outcomes_total", 2, outcome="superseded"):
+        office.topics.send(*deals)
+    for origin, deal in zip(origins, deals, strict=True):
+        assert office.decisions(office.case(origin, "superseded"))[-1].stage == "producer"
+        assert office.deployment.row(deal) == reference.fold([deal])[deal.row]
+    lessons = "SELECT count(*) FROM rewards.agent_performance_lessons WHERE edit = 'offset:180'"
+    office.corrector.wait_for(lambda: office.database.value(lessons) >= 2, "the lessons")
+
+
+def test_a_killed_corrector_loses_and_doubles_nothing(office):
+    deals = [new_deal(Decimal("7.50")) for _ in range(300)]
+    money = {"Value": "7,50", "CurrencyId": "RUB"}
+    messages = [office.topics.message(each, CommissionAmount=money) for each in deals]
+    mine = "FROM rewards.agent_performance_cases WHERE draft::text LIKE '%7,50%'"
+    [first, *_] = office.topics.send(*messages[:150])
+    office.corrector.wait_for(lambda: office.find(first), "the first case")
+    office.corrector.kill()
+    office.topics.send(*messages[150:])
+    # A crash of the worker may dead-letter a message twice.
+    again = next(e for e in office.topics.dead_letters() if e.value == messages[0].value)
+    office.topics.send(Message(office.topics.dlq, again.value, again.key, again.headers))
+
+    office.launch_corrector()
+    applied = f"SELECT count(*) {mine} AND state = 'applied'"
+    office.corrector.wait_for(lambda: office.database.value(applied) == 300, "every repair")
+    assert office.database.value(f"SELECT count(*) {mine}") == 300
+    assert reference.fold(deals).items() <= office.database.rows().items()

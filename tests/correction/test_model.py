@@ -1,0 +1,131 @@
+from uuid import uuid4
+
+import pytest
+
+from bench.correction.quality import Score, measure
+from dataflow.correction import injection
+from dataflow.correction.candidates import Generators, Signals
+from dataflow.correction.directory import Directory, Engagement
+from dataflow.correction.drafts import Checker
+from dataflow.correction.lessons import MEMORY, Book
+from dataflow.correction.model import NEVER, Model
+from dataflow.correction.teaching import teach
+from dataflow.correction.verdicts import Adviser
+from tests.correction.stages import CHECKER, RULES, fact, ledger, money, reading, review, terms
+from tests.support.events import ABSENT, created, encode
+
+DEALS = [created(agent=uuid4(), tenant=uuid4()) for _ in range(40)]
+DIRECTORY = Directory(Engagement(str(d.agent), str(d.tenant), "RUB", 9, None, None) for d in DEALS)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return Model(injection.examples([[fact(d), fact(d.paid())] for d in DEALS], DIRECTORY), [])
+
+
+@pytest.fixture
+def adviser(model):
+    return Adviser(RULES, Generators(CHECKER, Book(), DIRECTORY), model)
+
+
+def decide(adviser, read, event):
+    teach(adviser.generators, read.draft, read.loose, ledger(), event and terms(event))
+
+
+def advise(adviser, read, *known, act=True):
+    found = review(read, ledger(*known))
+    adviser.by_model(found, ledger(*known), act=act)
+    return found
+
+
+def spoilt(event, **fields):
+    return reading(event.value(**fields), event.kind), event
+
+
+def a_deal():
+    return created(7, at="2026-02-01T10:00:00+03:00", agent=uuid4())
+
+
+FAULTS = {
+    "status code": lambda: spoilt(a_deal().paid(), ToStatus=3),
+    "renamed agent": lambda: spoilt(d := a_deal(), AgentUserId=ABSENT, Broker=d.agent),
+    "renamed money": lambda: spoilt(
+        a_deal(), CommissionAmount=ABSENT, Fee={"Sum": 7, "Currency": "RUB"}
+    ),
+    "retired currency": lambda: spoilt(a_deal(), **money(7, "RUR")),
+    "no offset": lambda: spoilt(a_deal(), DealCompletedAt="2026-02-01T10:00:00"),
+    "heartbeat": lambda: (reading(encode({"Ping": 1})), None),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS.values(), ids=FAULTS)
+def test_three_consistent_decisions_settle_a_new_kind_of_fault(adviser, fault):
+    for decisions in range(3):
+        found = advise(adviser, fault()[0])
+        assert (found.verdict, bool(found.suggestions)) == (None, decisions > 0)
+        decide(adviser, *fault())
+    read, event = fault()
+    verdict = advise(adviser, read).verdict
+    assert (verdict.action, verdict.fields) == (("repair", terms(event)) if event else ("drop", {}))
+    assert advise(adviser, read, act=False).verdict is None
+
+
+def test_one_contrary_decision_stops_a_lesson_until_it_is_outlived(adviser):
+    fault = FAULTS["status code"]
+    for _ in range(5):
+        decide(adviser, *fault())
+    decide(adviser, *spoilt(a_deal().status("Confirmed"), ToStatus=3))
+    for _ in range(MEMORY):
+        assert advise(adviser, fault()[0]).verdict is None
+        decide(adviser, *fault())
+    assert advise(adviser, fault()[0]).verdict
+
+
+def test_a_lesson_is_not_applied_against_the_accruals_own_facts(adviser):
+    for _ in range(3):
+        decide(adviser, *FAULTS["status code"]())
+    deal = a_deal()
+    assert advise(adviser, spoilt(deal.paid(), ToStatus=3)[0], deal.cancelled()).verdict is None
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        lambda: spoilt(DEALS[0].but(accrual=uuid4()), TenantId=ABSENT),
+        lambda: spoilt(DEALS[0].but(accrual=uuid4()), TenantId=0),
+        lambda: spoilt(created(1234), **money("1,234")),
+        lambda: spoilt(a_deal().paid(), ToStatus=ABSENT),
+        lambda: (reading(b"\x08\x96\x01"), None),
+        lambda: (spoilt(a_deal().paid(), ToStatus=3)[0], None),
+    ],
+    ids=["history", "placeholder", "two readings", "blank", "unreadable", "dropped money"],
+)
+def test_no_number_of_decisions_lets_the_model_guess(adviser, fault):
+    for _ in range(MEMORY):
+        decide(adviser, *fault())
+    found = advise(adviser, fault()[0])
+    assert found.suggestions
+    assert found.verdict is None
+
+
+def test_a_typo_is_mended_only_if_no_other_known_id_is_near(adviser):
+    deal = DEALS[0]
+    read, _ = spoilt(deal, AgentUserId=str(deal.agent)[:-1])
+    assert advise(adviser, read).verdict.fields == terms(deal)
+
+    twin = Engagement(f"{str(deal.agent)[:-3]}000", str(deal.tenant), "RUB", 1, None, None)
+    crowded = Directory([twin, *(row for rows in DIRECTORY.of_agent.values() for row in rows)])
+    generators = Generators(Checker(), Book(), crowded)
+    assert advise(adviser._replace(generators=generators), read).verdict is None
+
+
+def test_a_model_that_misses_the_precision_on_held_out_data_never_acts():
+    examples = [(Signals(0, support=n % 4), n % 4 > 0) for n in range(40_000)]
+    assert Model(examples, []).threshold < NEVER
+    assert Model(examples, [(Signals(0, support=3), False)] * 20).threshold == NEVER
+
+
+def test_the_benchmarks_faults_get_no_wrong_repair():
+    score = Score()
+    measure(score, seed=7, cases=1_000, model=True, sequential_ids=False)
+    assert (score.total["wrong"], score.total["unattended"] > 750) == (0, True)
