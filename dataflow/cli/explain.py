@@ -88,6 +88,19 @@ def _print_history(found: Explanation) -> None:
         ("Accrual", "Reason", "Origin"),
         [(each.accrual_id, each.reason, each.origin) for each in found.withheld],
     )
+    print_table(
+        "Cases, and the decisions on them",
+        ("Case", "Accrual", "Fact", "Cause", "State", "When", "By", "Action", "Change", "Evidence"),
+        [
+            (
+                *(str(c.case), c.accrual_id, c.kind, c.cause, c.state),
+                *(c.decided_at, c.decided_by, c.action),
+                "; ".join("{field}: {before} -> {after}".format_map(each) for each in c.changes),
+                c.evidence,
+            )
+            for c in found.corrections
+        ],
+    )
 
 
 def _print_rows(found: Explanation) -> None:

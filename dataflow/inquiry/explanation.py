@@ -74,6 +74,21 @@ class Invalid(Struct):
     accrual_id: str | None
 
 
+class Correction(Struct):
+    """A decision on the case of a dead letter or a conflict; or a case that has had none."""
+
+    case: int
+    accrual_id: str | None
+    kind: str | None
+    cause: str
+    state: str
+    decided_at: datetime | None
+    decided_by: str | None
+    action: str | None
+    evidence: str | None
+    changes: list[dict[str, str | None]]  # each a field, before and after
+
+
 class ExplainedRow(Struct):
     agent_user_id: str
     tenant_id: str
@@ -89,10 +104,12 @@ class Explanation(Struct):
     conflicts: list[Entry]
     amendments: list[Amended]
     withheld: list[Invalid]
+    corrections: list[Correction]
 
     @property
     def is_empty(self) -> bool:
-        return not any((self.rows, self.facts, self.conflicts, self.amendments, self.withheld))
+        history = (self.conflicts, self.amendments, self.withheld, self.corrections)
+        return not any((self.rows, self.facts, *history))
 
 
 def of_agent(connection: Connection, agent_id: str, tenant_id: str | None = None) -> Explanation:
@@ -158,7 +175,9 @@ def _explain(
         for topic, partition, offset, reason, accrual in queries.withheld_of(connection, **about)
         if shadow
     ]
-    return Explanation(shadow, rows, list(entries.values()), conflicts, amendments, withheld)
+    corrections = [Correction(*row) for row in queries.corrections_of(connection, **about)]
+    facts = list(entries.values())
+    return Explanation(shadow, rows, facts, conflicts, amendments, withheld, corrections)
 
 
 def _account_for(

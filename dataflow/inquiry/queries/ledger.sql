@@ -47,6 +47,17 @@ WHERE accrual_id = ANY(:accruals::uuid[])
    OR agent_user_id = :agent AND tenant_id = coalesce(:tenant, tenant_id)
 ORDER BY number, accrual_id, kind;
 
+-- name: corrections_of(accruals, agent, tenant)
+-- Cases on these accruals, and the agent's open ones, with their decisions.
+SELECT c.id, accrual_id::text, kind, cause, state,
+       decided_at, decided_by, action, evidence, coalesce(changes, '[]')
+FROM rewards.agent_performance_cases AS c
+LEFT JOIN rewards.agent_performance_decisions AS d ON case_id = c.id
+WHERE accrual_id = ANY(:accruals::uuid[])
+   OR state = 'open' AND draft #>> '{fields,AgentUserId}' = :agent::text
+      AND coalesce(draft #>> '{fields,TenantId}' = :tenant::text, true)
+ORDER BY c.id, d.id;
+
 -- name: withheld_of(accruals, agent, tenant)
 SELECT topic_number, kafka_partition, kafka_offset, reason, accrual_id::text
 FROM rewards.agent_performance_withheld

@@ -149,6 +149,8 @@ CREATE TABLE rewards.agent_performance_cases (
 CREATE INDEX ON rewards.agent_performance_cases (accrual_id);
 CREATE INDEX ON rewards.agent_performance_cases (state, cause, id) INCLUDE (reason, received_at);
 CREATE INDEX ON rewards.agent_performance_cases (due_at) WHERE state = 'open';
+CREATE INDEX ON rewards.agent_performance_cases ((draft #>> '{fields,AgentUserId}'))
+    WHERE state = 'open';
 
 -- Every decision on a case: who or what made it, on what evidence, and each field before and after.
 CREATE TABLE rewards.agent_performance_decisions (
