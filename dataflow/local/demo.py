@@ -9,14 +9,14 @@ from pathlib import Path
 from rich.console import Console
 
 from dataflow.errors import Fatal
-from dataflow.local import report
+from dataflow.local import mending, report
 from dataflow.local.event_files import read_events
 from dataflow.local.message import Message
 from dataflow.local.outcome import process
 from dataflow.local.sandbox import Sandbox
 from dataflow.local.traffic import Traffic
 
-SAMPLE = Traffic(20_000, rows=500, invalid=0.005, conflicts=0.0005, unknown_statuses=0.0005)
+SAMPLE = Traffic(19_999, rows=500, invalid=0.005, conflicts=0.0005, unknown_statuses=0.0005)
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -30,7 +30,7 @@ def run(events: Path | None, *, keep: bool) -> None:
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # Honour nohup.
             signal.signal(number, _interrupt)
 
-    messages: Iterable[Message] = read_events(events) if events else SAMPLE
+    messages: Iterable[Message] = read_events(events) if events else mending.with_typo(SAMPLE)
     console = Console(highlight=False, markup=False, emoji=False)
     if not console.is_terminal:
         console.width = 200  # So that an id or an amount stays on one line, for grep.
@@ -40,19 +40,26 @@ def run(events: Path | None, *, keep: bool) -> None:
         outcome = process(
             sandbox, messages, lambda sent: progress.update(f"Running the flow: {sent:,} events")
         )
+        progress.update("Running the corrector")
+        mended = mending.mend(sandbox) if outcome.dead_letters else None
         progress.stop()
         for table in report.tables(outcome):
             console.print(table, "")
+        if mended:
+            for part in report.corrections(mended, outcome.dead_letters.total()):
+                console.print(part, "")
         if keep:
             _keep(sandbox, console)
 
 
 def _keep(sandbox: Sandbox, console: Console) -> None:
     worker, metrics_url = sandbox.go_live()
+    sandbox.start_corrector(stop_at_end=False)
     lines = [
-        "Kafka, PostgreSQL and the worker are running. To reach them from another shell:",
+        "Kafka, PostgreSQL, the worker and the corrector are running. From another shell:",
         "",
         *(f"export {name}={shlex.quote(value)}" for name, value in sandbox.settings.items()),
+        "agent-performance cases list",
         "",
         f"Metrics: {metrics_url}",
         f"Log: {sandbox.log}",

@@ -7,6 +7,8 @@ from rich import box
 from rich.table import Column, Table
 from rich.text import Text
 
+from dataflow.correction.settings import NEEDS_EXTRA, has_model
+from dataflow.local.mending import Mending
 from dataflow.local.outcome import Outcome
 
 
@@ -16,6 +18,17 @@ def tables(outcome: Outcome) -> Iterator[Table]:
     yield _fates(outcome)
     if outcome.dead_letters:
         yield _dead_letters(outcome)
+
+
+def corrections(mending: Mending, dead_letters: int) -> Iterator[Table | Text]:
+    table = _table("Then the corrector ran", _numbers("Cases"), _words("Were"), _words("Such as"))
+    for fate in mending:
+        table.add_row(f"{fate.cases:,}", fate.name, Text(fate.example))
+    yield table
+    if (seen := sum(fate.cases for fate in mending)) < dead_letters:
+        yield Text(f"It saw only {seen:,} dead letters: this Kafka keeps 5 MB of each partition.")
+    if not has_model():
+        yield Text(NEEDS_EXTRA)
 
 
 def _top_agents(outcome: Outcome) -> Table:

@@ -28,6 +28,12 @@ _FOREIGN_SETTINGS = ("REWARDS_", "BYTEWAX_", "PG", "OTEL_")
 _KAFKA_SECONDS = 60
 
 
+def forget_own_settings() -> None:
+    for name in list(os.environ):
+        if name.upper().startswith(_FOREIGN_SETTINGS):
+            del os.environ[name]
+
+
 class Sandbox:
     """Everything that it starts ends with the `with` block.
 
@@ -36,10 +42,7 @@ class Sandbox:
     """
 
     def __enter__(self) -> Self:
-        for name in list(os.environ):
-            if name.upper().startswith(_FOREIGN_SETTINGS):
-                del os.environ[name]
-
+        forget_own_settings()
         with ExitStack() as stack:
             scratch = tempfile.TemporaryDirectory(prefix="agent-performance-demo-")
             self._folder = Path(stack.enter_context(scratch))
@@ -49,6 +52,7 @@ class Sandbox:
             self._brokers = kafka.brokers
             self._stack = stack.pop_all()
         self.log = self._folder / "worker.log"
+        self.corrector_log = self._folder / "corrector.log"
         self._dlq_positions = dict.fromkeys(range(PARTITIONS), 0)
         return self
 
@@ -101,11 +105,15 @@ class Sandbox:
         worker.wait_until_ready("The worker", lambda: _is_live(url))
         return worker, url
 
-    def wait_for(self, worker: Child) -> None:
+    def start_corrector(self, *, stop_at_end: bool) -> Child:
+        settings = {"REWARDS_STOP_AT_END": str(stop_at_end), "REWARDS_METRICS_ADDRESS": "off"}
+        return self._start(["dataflow.correction.flow"], self.corrector_log, settings)
+
+    def wait_for(self, worker: Child, name: str = "The worker") -> None:
         """Blocks until the worker exits. Raises Fatal, with its last words, if it failed."""
         worker.process.wait()
         if code := worker.poll():
-            raise Fatal(f"The worker stopped with code {code}: {self._last_words()}")
+            raise Fatal(f"{name} stopped with code {code}: {_last_words(worker.log)}")
 
     def new_dead_letters(self) -> Iterator[Received]:
         """Those written since the last call."""
@@ -123,21 +131,23 @@ class Sandbox:
         self._dlq_positions = dict(enumerate(ends))
 
     def _start_worker(self, **settings: str) -> Child:
-        recovery = ["-r", "recovery", "-s", "10", "-b", "0"]
-        worker = Child(
-            [sys.executable, "-m", "bytewax.run", "dataflow.flow", *recovery],
-            self.log,
-            cwd=self._folder,
-            env={**os.environ, **self.settings, **settings},
-        )
-        self._stack.callback(worker.end)
-        return worker
+        flow = ["dataflow.flow", "-r", "recovery", "-s", "10", "-b", "0"]
+        return self._start(flow, self.log, settings)
 
-    def _last_words(self) -> str:
-        last = self.log.read_text(errors="replace").strip().rpartition("\n")[2]
-        with suppress(ValueError, KeyError):
-            return str(msgspec.json.decode(last, type=dict)["message"])
-        return last
+    def _start(self, flow: list[str], log: Path, settings: dict[str, str]) -> Child:
+        command = [sys.executable, "-m", "bytewax.run", *flow]
+        child = Child(
+            command, log, cwd=self._folder, env={**os.environ, **self.settings, **settings}
+        )
+        self._stack.callback(child.end)
+        return child
+
+
+def _last_words(log: Path) -> str:
+    last = log.read_text(errors="replace").strip().rpartition("\n")[2]
+    with suppress(ValueError, KeyError):
+        return str(msgspec.json.decode(last, type=dict)["message"])
+    return last
 
 
 def _is_live(metrics_url: str) -> bool:
