@@ -1,4 +1,4 @@
-# promtool test rules k8s/monitoring/rules.test.yaml
+# For `promtool test rules`, which tests/monitoring runs on the `spec` of rules.yaml.
 #
 # Samples are a minute apart. Each check lists every alert that is firing at that time.
 rule_files: [rules.yaml]
@@ -242,5 +242,32 @@ tests:
           - {labels: '{alertname="AgentPerformanceAnomaly"}', value: 1}
           - {labels: '{alertname="AgentPerformanceCurrencyClash"}', value: 1}
       - eval_time: 21m
+        expr: *firing
+        exp_samples: []
+
+  - name: a case that is a day old and a superseded repair alert, and an applied repair doesn't
+    interval: 1m
+    input_series:
+      - series: rewards_perf_live
+        values: 1x60
+      - series: rewards_correction_oldest_open_seconds
+        values: 86100+60x9 0x30
+      - series: rewards_correction_outcomes_total{outcome="applied"}
+        values: 0+5x40
+      - series: rewards_correction_outcomes_total{outcome="superseded"}
+        values: 0x11 1x30
+    promql_expr_test:
+      - eval_time: 5m
+        expr: *firing
+        exp_samples: []
+      - eval_time: 6m
+        expr: *firing
+        exp_samples:
+          - {labels: '{alertname="AgentPerformanceOldCases"}', value: 1}
+      - eval_time: 12m
+        expr: *firing
+        exp_samples:
+          - {labels: '{alertname="AgentPerformanceRepairSuperseded"}', value: 1}
+      - eval_time: 30m
         expr: *firing
         exp_samples: []

@@ -20,11 +20,18 @@ from tests.support.waiting import PATIENCE_SECONDS
 
 ROOT = Path(__file__).parents[2]
 MONITORING = ROOT / "k8s/monitoring"
-_GROUPS = yaml.safe_load((MONITORING / "rules.yaml").read_text())["groups"]
+_GROUPS = yaml.safe_load((MONITORING / "rules.yaml").read_text())["spec"]["groups"]
 ALERTS = {rule["alert"]: rule for group in _GROUPS for rule in group["rules"]}
 WORKER_ALERTS = {rule["alert"]: rule for rule in _GROUPS[0]["rules"]}
 
 _http = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+def write_plain_rules(directory):
+    """The rules file that the Prometheus Operator would make of the PrometheusRule."""
+    path = directory / "rules.yaml"
+    path.write_text(yaml.safe_dump({"groups": _GROUPS}))
+    return path
 
 
 def programs():
@@ -70,7 +77,7 @@ class Prometheus:
         targets = {"targets": addresses, "labels": {"namespace": "rewards"}}
         config = {
             "global": {"scrape_interval": "1s", "evaluation_interval": "200ms"},
-            "rule_files": [str(MONITORING / "rules.yaml")],
+            "rule_files": [str(write_plain_rules(directory))],
             "scrape_configs": [{"job_name": "worker", "static_configs": [targets]}],
         }
         (directory / "prometheus.yaml").write_text(yaml.safe_dump(config))

@@ -7,7 +7,13 @@ import subprocess
 from time import time
 from uuid import uuid4
 
-from tests.monitoring.prometheus import ALERTS, MONITORING, WORKER_ALERTS, Prometheus
+from tests.monitoring.prometheus import (
+    ALERTS,
+    MONITORING,
+    WORKER_ALERTS,
+    Prometheus,
+    write_plain_rules,
+)
 from tests.support.events import ABSENT, created
 from tests.support.waiting import wait_for
 
@@ -37,8 +43,10 @@ def send_one_of_each_trouble(topics):
     )
 
 
-def test_rules_pass_their_promtool_tests_and_each_alert_has_one(programs):
-    cases = MONITORING / "rules.test.yaml"
+def test_rules_pass_their_promtool_tests_and_each_alert_has_one(programs, tmp_path):
+    write_plain_rules(tmp_path)
+    cases = tmp_path / "rules.test.yaml"
+    cases.write_text((MONITORING / cases.name).read_text())
     result = subprocess.run(
         [programs["promtool"], "test", "rules", cases], capture_output=True, text=True
     )

@@ -1,0 +1,52 @@
+-- All that each role needs. Run it as the owner, after `agent-performance init`:
+--
+--   psql "$OWNER_URL" -v ON_ERROR_STOP=1 -f docs/grants.sql \
+--     -v worker=ap_worker -v corrector=ap_corrector -v console=ap_console -v reader=ap_reader
+--
+-- It is safe to repeat.
+BEGIN;
+SET LOCAL search_path = rewards;
+
+GRANT USAGE ON SCHEMA rewards TO :"worker", :"corrector", :"console", :"reader";
+GRANT SELECT ON agent_performance_migrations TO :"worker", :"corrector", :"console", :"reader";
+
+-- The worker adds to the ledger, and can never change or delete a fact.
+GRANT SELECT, INSERT, UPDATE
+    ON agent_performance, agent_performance_positions, agent_performance_runs TO :"worker";
+GRANT SELECT, INSERT
+    ON agent_performance_facts, agent_performance_conflicts, agent_performance_topics TO :"worker";
+GRANT SELECT ON agent_performance_amendments, agent_performance_amended_facts TO :"worker";
+GRANT INSERT ON agent_performance_withheld, agent_performance_gaps TO :"worker";
+
+-- Looking at rows, facts and cases.
+GRANT SELECT
+    ON agent_performance, agent_performance_facts, agent_performance_conflicts,
+       agent_performance_topics, agent_performance_runs,
+       agent_performance_cases, agent_performance_decisions, agent_performance_mappings
+    TO :"corrector", :"console", :"reader";
+
+-- Asking questions: status, show, top, explain and verify.
+GRANT SELECT
+    ON agent_performance_summary, agent_performance_positions, agent_performance_withheld,
+       agent_performance_amendments, agent_performance_amended_facts, agent_performance_findings
+    TO :"console", :"reader";
+GRANT INSERT, UPDATE ON agent_performance_findings TO :"console";
+
+-- Filing and deciding cases.
+GRANT INSERT, UPDATE ON agent_performance_cases TO :"corrector", :"console";
+GRANT INSERT ON agent_performance_decisions TO :"corrector", :"console";
+GRANT SELECT, INSERT, UPDATE ON agent_performance_dlq_positions TO :"corrector", :"console";
+
+-- Settling a conflict, which is an amendment.
+GRANT SELECT (number), INSERT ON agent_performance_amendments TO :"corrector", :"console";
+GRANT INSERT ON agent_performance_amended_facts TO :"corrector", :"console";
+GRANT UPDATE ON agent_performance_facts TO :"corrector", :"console";
+GRANT DELETE ON agent_performance_conflicts TO :"corrector", :"console";
+GRANT INSERT, UPDATE ON agent_performance TO :"corrector", :"console";
+GRANT UPDATE (amended, ending) ON agent_performance_runs TO :"corrector", :"console";
+
+-- Learning from decisions.
+GRANT UPDATE (to_study) ON agent_performance_decisions TO :"corrector";
+GRANT SELECT, INSERT ON agent_performance_lessons TO :"corrector";
+
+COMMIT;
