@@ -3,12 +3,12 @@
 from msgspec import Struct
 
 from dataflow.amendments import effects
-from dataflow.amendments.effects import Advance, RowChange
+from dataflow.amendments.effects import RowChange
 from dataflow.amendments.record import Author, as_json, queries, record
 from dataflow.amendments.selection import Offsets
 from dataflow.errors import Fatal
 from dataflow.inquiry import standing
-from dataflow.inquiry.reading import snapshot, unhurried
+from dataflow.inquiry.reading import Advance, snapshot, unhurried
 from dataflow.inquiry.verification import Difference, Tally, differences
 from dataflow.kafka.cluster import Cluster, PartitionKey
 from dataflow.settings import Topics

@@ -8,13 +8,13 @@ from typing import Literal
 from msgspec import Struct, structs
 
 from dataflow.amendments import effects
-from dataflow.amendments.effects import Advance, Edit, RowChange
+from dataflow.amendments.effects import Edit, RowChange
 from dataflow.amendments.record import Author, as_json, queries, record
 from dataflow.amendments.selection import Selection
 from dataflow.domain.facts import Fact
 from dataflow.errors import Fatal
 from dataflow.inquiry.folding import disagree
-from dataflow.inquiry.reading import snapshot, unhurried
+from dataflow.inquiry.reading import Advance, snapshot, unhurried
 from dataflow.store import runs
 from dataflow.store.connection import Connection
 from dataflow.store.connection import queries as store_queries

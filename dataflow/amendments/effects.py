@@ -1,6 +1,6 @@
 """What a change to some facts would do to the rows."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from decimal import localcontext
 
@@ -9,11 +9,11 @@ from msgspec import Struct, structs
 from dataflow.amendments.record import as_json, queries
 from dataflow.domain.facts import COUNTED_KINDS, EXACT, Fact
 from dataflow.inquiry import folding, table
+from dataflow.inquiry.reading import Advance
 from dataflow.inquiry.table import COUNTERS, Counters
 from dataflow.inquiry.verification import as_written
 from dataflow.store.connection import Connection
 
-Advance = Callable[[int, int | None], None]
 Edit = tuple[Fact | None, Fact]  # a fact as the ledger has it, if it does, and as it would be
 
 

@@ -7,12 +7,12 @@ from msgspec import Struct, structs
 
 from dataflow.amendments import effects
 from dataflow.amendments.adoption import GroupOffset, refuse_members
-from dataflow.amendments.effects import Advance, RowChange
+from dataflow.amendments.effects import RowChange
 from dataflow.amendments.record import Author, queries, record
 from dataflow.amendments.selection import Offsets
 from dataflow.errors import Fatal, Unavailable
 from dataflow.inquiry import folding
-from dataflow.inquiry.reading import snapshot, unhurried
+from dataflow.inquiry.reading import Advance, snapshot, unhurried
 from dataflow.inquiry.table import Counters
 from dataflow.inquiry.verification import side_by_side
 from dataflow.kafka.cluster import Cluster

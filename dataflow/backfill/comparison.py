@@ -1,7 +1,7 @@
 """Comparing the ledger with the source of truth."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from typing import Literal
 
 from msgspec import Struct, field, structs
@@ -40,7 +40,7 @@ class Tally(Struct):
 
 def mismatches(
     connection: Connection, lines: Iterator[Line], tally: Tally, *, partial: bool
-) -> Iterator[Mismatch]:
+) -> Generator[Mismatch, None, None]:
     """From one snapshot. Unless the file is `partial`, an accrual that it lacks is one too."""
     with snapshot(connection), unhurried(connection):
         for mismatch in _mismatches(connection, lines, tally, partial=partial):

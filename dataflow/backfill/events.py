@@ -1,6 +1,6 @@
 """A file of events, or the CSV export, as facts."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -9,6 +9,8 @@ from dataflow.backfill.statements import BadLine, Line, Stated
 from dataflow.domain.contract import Carries, Contract, UnknownStatus
 from dataflow.domain.envelope import unwrap
 from dataflow.domain.values import Invalid
+from dataflow.errors import Fatal
+from dataflow.inquiry.reading import Advance
 from dataflow.local.event_files import read_events
 from dataflow.local.message import Message, Role
 
@@ -25,8 +27,10 @@ def read_any(
     path: Path,
     contract: Contract,
     decimal_mark: str | None = None,
-    advance: Callable[[int, int | None], None] = lambda done, total: None,
+    advance: Advance = lambda done, total: None,
 ) -> Iterator[Line]:
+    if not path.is_file():
+        raise Fatal(f"{path} is a pipe or a device, which can't be read twice. Save it to a file.")
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         is_json = file.read(4096).lstrip().startswith(("{", "["))
     if is_json or path.suffix.lower() in (".json", ".jsonl", ".ndjson"):

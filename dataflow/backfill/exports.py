@@ -1,7 +1,7 @@
 """The export of the primary accruals table, read as the facts that its events would have stated."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Final
 
@@ -13,6 +13,7 @@ from dataflow.domain.facts import CANCELLED, PAID, STATUSES, Fact
 from dataflow.domain.spelling import fold_name
 from dataflow.domain.values import Invalid, respell_guid
 from dataflow.errors import Fatal
+from dataflow.inquiry.reading import Advance
 
 # Each column, by the field of an event that it stands for.
 _COLUMNS: Final = {
@@ -53,7 +54,7 @@ def read_export(
     path: Path,
     contract: Contract,
     decimal_mark: str | None = None,
-    advance: Callable[[int, int | None], None] = lambda done, total: None,
+    advance: Advance = lambda done, total: None,
 ) -> Iterator[Line]:
     """Each accrual's creation, payment and cancellation. Raises Fatal if it isn't the export."""
     with lines_of(path, advance) as lines:

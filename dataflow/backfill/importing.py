@@ -9,18 +9,19 @@ from msgspec import Struct
 
 from dataflow.amendments import effects
 from dataflow.amendments.amend import conflicts_of
-from dataflow.amendments.effects import Advance, RowChange
+from dataflow.amendments.effects import RowChange
 from dataflow.amendments.record import Author, record
 from dataflow.backfill.statements import BadLine, Line, Stated, batches
-from dataflow.domain.facts import CREATED, Fact
+from dataflow.domain.facts import COUNTED_KINDS, CREATED, Fact
 from dataflow.errors import Fatal
+from dataflow.inquiry import table
 from dataflow.inquiry.explanation import facts_of
 from dataflow.inquiry.folding import disagree
-from dataflow.inquiry.reading import snapshot, unhurried
+from dataflow.inquiry.reading import Advance, snapshot, unhurried
 from dataflow.kafka import clients
 from dataflow.kafka.cluster import Cluster
 from dataflow.settings import KafkaSettings
-from dataflow.store import runs
+from dataflow.store import schema
 from dataflow.store.connection import Connection
 
 _TUNING = {"enable.idempotence": True, "message.timeout.ms": 30_000, "linger.ms": 20}
@@ -31,6 +32,7 @@ class Import(Struct):
     new: list[Fact] = []
     conflicting: list[Fact] = []  # they will wait as conflicts
     known: int = 0
+    set_aside: int = 0  # new, but in a currency that their row won't show
     bad_lines: list[BadLine] = []
     rows: list[RowChange] = []
 
@@ -38,8 +40,7 @@ class Import(Struct):
 def preview(connection: Connection, lines: Iterator[Line]) -> Import:
     """Reads the whole file, and keeps in memory only what there is to send."""
     with snapshot(connection), unhurried(connection):
-        run = runs.latest(connection)
-        plan = Import(run is not None and run.shadow)
+        plan = Import(schema.is_shadow(connection))
         sending: defaultdict[tuple[str, str], list[Fact]] = defaultdict(list)
         for batch in batches(lines):
             plan.bad_lines += [line for line in batch if isinstance(line, BadLine)]
@@ -58,7 +59,19 @@ def preview(connection: Connection, lines: Iterator[Line]) -> Import:
                     plan.known += 1
         edits = [(None, fact) for fact in plan.new]
         plan.rows = effects.row_changes(connection, edits, shadow=plan.shadow)
+        plan.set_aside = _count_set_aside(connection, plan)
     return plan
+
+
+def _count_set_aside(connection: Connection, plan: Import) -> int:
+    """A mistyped currency is a valid one, and would otherwise pass without a word."""
+    rows = table.stored(connection, {fact.agent_user_id for fact in plan.new})
+    rows |= {(change.agent_user_id, change.tenant_id): change.after for change in plan.rows}
+    return sum(
+        fact.currency_id != row.currency_id
+        for fact in plan.new
+        if fact.kind in COUNTED_KINDS and (row := rows.get((fact.agent_user_id, fact.tenant_id)))
+    )
 
 
 def send(

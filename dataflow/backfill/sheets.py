@@ -2,13 +2,14 @@
 
 import csv
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
 from dataflow.errors import Fatal
+from dataflow.inquiry.reading import Advance
 
 _DELIMITERS = ",;\t|"
 _LINES_ABOVE_HEADER = 50
@@ -29,9 +30,7 @@ def column_name(header: str) -> str:
 
 
 @contextmanager
-def lines_of(
-    path: Path, advance: Callable[[int, int | None], None] = lambda done, total: None
-) -> Iterator[Iterator[str]]:
+def lines_of(path: Path, advance: Advance = lambda done, total: None) -> Iterator[Iterator[str]]:
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
             yield _lines(file, path, advance)
@@ -63,7 +62,7 @@ def _names(line: str, delimiter: str) -> list[str]:
     return list(map(column_name, cells))
 
 
-def _lines(file: TextIO, path: Path, advance: Callable[[int, int | None], None]) -> Iterator[str]:
+def _lines(file: TextIO, path: Path, advance: Advance) -> Iterator[str]:
     size, done = path.stat().st_size, 0
     for number, line in enumerate(iter(lambda: file.readline(_MAX_LINE), ""), 1):
         if len(line) == _MAX_LINE:

@@ -1,14 +1,16 @@
 """What the commands that change numbers share: their options, and preview, consent, result."""
 
+import os
 from collections.abc import Callable
 from getpass import getuser
 from typing import Any, TypeVar
 
 import click
 
-from dataflow.amendments.effects import Advance, RowChange
+from dataflow.amendments.effects import RowChange
 from dataflow.cli.conventions import confirm, json_option, print_json, progress, yes_option
 from dataflow.cli.rows import change_line
+from dataflow.inquiry.reading import Advance
 
 Plan = TypeVar("Plan")
 Decorator = Callable[[Any], Any]
@@ -23,10 +25,17 @@ def options(*decorators: Decorator) -> Decorator:
     return decorate
 
 
+def login() -> str:
+    try:
+        return getuser()
+    except (KeyError, OSError):  # a container's user often has no name
+        return f"uid {os.getuid()}"
+
+
 def change_options(*, needs_reason: bool = True) -> Decorator:
     return options(
         click.option("--reason", help=f"Why, for the record.{' Required.' * needs_reason}"),
-        click.option("--by", default=getuser, help="Who, for the record.  [default: your login]"),
+        click.option("--by", default=login, help="Who, for the record.  [default: your login]"),
         click.option("--dry-run", is_flag=True, help="Only show what would change."),
         yes_option,
         json_option,

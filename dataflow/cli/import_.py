@@ -58,11 +58,13 @@ def import_(
         if asks:
             confirm("Send these facts?", yes=yes)
             with progress("Sending") as advance:
-                number = importing.send(connection, settings, plan, file.name, author, advance)
+                source = cell(file.name)
+                number = importing.send(connection, settings, plan, source, author, advance)
     result: dict[str, object] = {
         "amendment": number,
         "new": len(plan.new),
         "conflicting": len(plan.conflicting),
+        "set_aside": plan.set_aside,
         "known": plan.known,
         "bad_lines": plan.bad_lines,
         "rows": plan.rows,
@@ -83,6 +85,8 @@ def _show(plan: importing.Import, *, whole: bool, err: bool) -> None:
             f"Facts that disagree with the counted ones: {len(plan.conflicting):,}. They become "
             "conflicts, and count only after `agent-performance supersede`."
         )
+    if plan.set_aside:
+        lines.append(f"Facts in another currency than their row's, set aside: {plan.set_aside:,}.")
     if plan.shadow:
         lines.append("In shadow only the ledger changes; these are the rows of its fold.")
     click.echo("\n".join(lines), err=err)

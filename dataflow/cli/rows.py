@@ -17,12 +17,19 @@ def cells(counters: Counters) -> list[object]:
     return [getattr(counters, name) for name in Counters.__struct_fields__]
 
 
+def contrast(one: object, other: object) -> tuple[str, str]:
+    """Two values that differ, in enough detail to show it: times may be a microsecond apart."""
+    if cell(one) == cell(other):
+        one, other = str(one), str(other)
+    return cell(one) or "none", cell(other) or "none"
+
+
 def change_line(agent: str, tenant: str, before: Counters | None, after: Counters) -> str:
     """One row on one line, with only the columns that differ."""
     pairs = zip(HEADERS, cells(before or Counters()), cells(after), strict=True)
     steps = [
-        f"{header.lower()} {cell(old) or 'none'} -> {cell(new) or 'none'}"
-        for header, old, new in pairs
+        f"{name.lower()} {' -> '.join(contrast(old, new))}"
+        for name, old, new in pairs
         if old != new
     ]
     return f"{agent} {tenant}  {'' if before else 'no row; '}{', '.join(steps)}".removesuffix("; ")

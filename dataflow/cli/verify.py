@@ -1,7 +1,11 @@
 """`agent-performance verify`."""
 
+import functools
+import sys
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
+from contextlib import closing
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import TypeVar
 
@@ -14,7 +18,7 @@ from dataflow.backfill.exports import read_export
 from dataflow.backfill.statements import contract_for
 from dataflow.cli.conventions import cell, json_option, progress, to_json
 from dataflow.cli.parameters import FILE, decimal_mark_option
-from dataflow.cli.rows import SHADOW, change_line
+from dataflow.cli.rows import SHADOW, change_line, contrast
 from dataflow.inquiry import causes
 from dataflow.inquiry.verification import Difference, Tally, differences
 from dataflow.settings import DatabaseSettings
@@ -104,7 +108,8 @@ def _against(
 
 def _mismatch_line(found: Mismatch) -> str:
     terms = [
-        f"{t.name} {cell(t.ledger)} in the ledger, {cell(t.file)} in the file" for t in found.terms
+        "{} {} in the ledger, {} in the file".format(term.name, *contrast(term.ledger, term.file))
+        for term in found.terms
     ]
     where = f"line {found.line}" if found.line else None
     parts = (where, found.accrual_id, found.kind, found.problem, found.detail, "; ".join(terms))
@@ -112,7 +117,7 @@ def _mismatch_line(found: Mismatch) -> str:
 
 
 def _stream(
-    found: Iterator[Found],
+    found: Generator[Found, None, None],
     tally: Tally | comparison.Tally,
     *,
     as_json: bool,
@@ -120,14 +125,17 @@ def _stream(
     line: Callable[[Found], str],
 ) -> None:
     """Prints each as it comes: every row may differ, and memory is to stay bounded."""
-    opening, count = '{"differences": [', 0
-    for count, each in enumerate(found, 1):
+    # Named, or click would go around the progress bar's stand-in for it.
+    echo = functools.partial(click.secho, file=sys.stdout)
+    with closing(found):
+        first = next(found, None)  # nothing is printed if the work can't begin
+        everything = [] if first is None else chain([first], found)
         if as_json:
-            click.echo(f"{opening if count == 1 else ','}\n  {to_json(each)}", nl=False)
-            continue
-        if count == 1:
-            click.secho(header, underline=True)
-        click.echo(line(each))
-    if as_json:
-        figures = to_json(structs.asdict(tally)).removeprefix("{")
-        click.echo(f"\n], {figures}" if count else f"{opening}], {figures}")
+            echo('{"differences": [')
+            for each, following in pairwise(chain(everything, [None])):
+                echo(f"  {to_json(each)}{'' if following is None else ','}")
+            echo(f"], {to_json(structs.asdict(tally)).removeprefix('{')}")
+        elif first is not None:
+            echo(header, underline=True)
+            for each in everything:
+                echo(line(each))

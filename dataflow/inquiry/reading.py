@@ -1,6 +1,6 @@
 """This package's queries, and the snapshot that they run in."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,9 @@ from psycopg.pq import TransactionStatus
 from dataflow.store.connection import Connection
 
 queries: Any = aiosql.from_path(Path(__file__).parent / "queries", "psycopg")
+
+# Long work reports how much is done, and of what total, if that is known.
+Advance = Callable[[int, int | None], None]
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """How the worker stands: its mode, from PostgreSQL, and how far it is from the end of Kafka."""
 
-from collections.abc import Callable
 from datetime import datetime
 from time import monotonic, sleep
 from typing import Literal
@@ -8,7 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from dataflow.errors import Fatal, Stale, Unavailable
-from dataflow.inquiry.reading import queries, snapshot
+from dataflow.inquiry.reading import Advance, queries, snapshot
 from dataflow.kafka.cluster import Cluster, NoSuchTopic, PartitionKey, Topic
 from dataflow.settings import DatabaseSettings
 from dataflow.store import positions, runs
@@ -85,7 +84,7 @@ def wait(
     settings: DatabaseSettings,
     cluster: Cluster,
     seconds: float,
-    advance: Callable[[int, int | None], None] = lambda done, total: None,
+    advance: Advance = lambda done, total: None,
 ) -> dict[PartitionKey, int]:
     """Blocks until all that Kafka holds now is in PostgreSQL, or time is up.
 

@@ -1,7 +1,7 @@
 """Comparing the table with the fold of the ledger."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Generator, Iterator
 from itertools import islice
 
 from msgspec import Struct, structs
@@ -9,12 +9,10 @@ from msgspec import Struct, structs
 from dataflow.domain.counters import RowKey
 from dataflow.domain.facts import Fact
 from dataflow.inquiry import causes, folding
-from dataflow.inquiry.reading import queries, snapshot
+from dataflow.inquiry.reading import Advance, queries, snapshot
 from dataflow.inquiry.table import Counters
-from dataflow.store import runs
+from dataflow.store import schema
 from dataflow.store.connection import Connection
-
-Advance = Callable[[int, int | None], None]
 
 
 class Difference(Struct, gc=False):
@@ -36,11 +34,10 @@ class Tally(Struct):
 
 def differences(
     connection: Connection, tally: Tally, advance: Advance = lambda done, total: None
-) -> Iterator[Difference]:
+) -> Generator[Difference, None, None]:
     """Every row that isn't the fold of its facts, from one snapshot. It writes nothing."""
     with snapshot(connection):
-        run = runs.latest(connection)
-        tally.shadow = run is not None and run.shadow
+        tally.shadow = schema.is_shadow(connection)
         for facts, stored in side_by_side(connection, advance):
             folded = folding.fold(facts)
             keys = sorted(folded.keys() | stored.keys())
@@ -76,27 +73,21 @@ def side_by_side(
     connection: Connection, advance: Advance
 ) -> Iterator[tuple[list[Fact], dict[RowKey, Counters]]]:
     """The facts and the stored rows of one run of agents after another."""
-    rows = _stored_rows(connection)
-    ahead = next(rows, None)
-    for facts in folding.by_agent(connection):
-        last, stored = facts[-1].agent_user_id, {}
-        while ahead and ahead[0][0] <= last:
-            stored[ahead[0]] = ahead[1]
-            ahead = next(rows, None)
-        yield facts, stored
-        advance(int(last[:4], 16), 0xFFFF)  # ids come in order, and most are random
-    while ahead:
-        yield [], dict([ahead, *islice(rows, folding.BATCH)])
-        ahead = next(rows, None)
-
-
-def _stored_rows(connection: Connection) -> Iterator[tuple[RowKey, Counters]]:
     with connection.cursor("stored", binary=True) as cursor:
         cursor.itersize = folding.BATCH
-        for agent, tenant, *counters in cursor.execute(
-            queries.rows_of_agents.sql, {"agents": None}
-        ):
-            yield (agent, tenant), Counters(*counters)
+        cursor.execute(queries.rows_of_agents.sql, {"agents": None})
+        rows = (((agent, tenant), Counters(*counters)) for agent, tenant, *counters in cursor)
+        ahead = next(rows, None)
+        for facts in folding.by_agent(connection):
+            last, stored = facts[-1].agent_user_id, {}
+            while ahead and ahead[0][0] <= last:
+                stored[ahead[0]] = ahead[1]
+                ahead = next(rows, None)
+            yield facts, stored
+            advance(int(last[:4], 16), 0xFFFF)  # ids come in order, and most are random
+        while ahead:
+            yield [], dict([ahead, *islice(rows, folding.BATCH)])
+            ahead = next(rows, None)
 
 
 def _add_causes(connection: Connection, found: list[Difference], facts: list[Fact]) -> None:

@@ -209,3 +209,6 @@ def test_status_and_wait_follow_the_worker_from_before_its_first_start(operator)
     assert counts() == (0, 1, 1)
     deployment.database.execute("TRUNCATE rewards.agent_performance_findings")
     assert counts() == (0, 1, 1)
+
+    operator.amend("void", "--accrual", dollars.accrual, "--accrual", moved.accrual)
+    assert counts() == (0, 0, 0)

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from uuid import UUID, uuid4
 
-from tests.support.events import ABSENT, created
+from tests.support.events import ABSENT, MARCH, created
 from tests.support.reference import fold
 
 MANUAL = Path(__file__).parents[2] / "docs" / "source-of-truth.md"
@@ -77,7 +77,7 @@ def test_bad_lines_are_named_before_anything_is_sent(operator, tmp_path):
     deployment, file = operator.deployment, tmp_path / "events.jsonl"
     deal, investor = created("0.0000001"), uuid4()
     lines = [deal.value(InvestorUserId=investor), b"{", deal.paid().value(), deal.value()]
-    lines += [created().value(TenantId=ABSENT), created(currency="XXX").value()]
+    lines += [created().value(TenantId=ABSENT), created(at=MARCH, currency="XXX").value()]
     file.write_bytes(b"\n".join(lines))
     operator("init")
     run = ("import", file, "--reason", "a test", "--yes")
@@ -90,6 +90,7 @@ def test_bad_lines_are_named_before_anything_is_sent(operator, tmp_path):
         ("6", "CommissionAmount.CurrencyId.not-allowed"),
     ]
     assert deployment.topics.ends() == {}
+    assert operator.json("import", file, "--skip-bad", "--dry-run")["set_aside"] == 1
     operator(*run, "--skip-bad", currencies="RUB")
     assert sum(deployment.topics.ends(deployment.topics.corrected).values()) == 2
     deployment.run()

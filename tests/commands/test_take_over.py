@@ -1,12 +1,13 @@
 """Shadow, `adopt` and `adopt --undo`, beside the old consumer."""
 
+from unittest.mock import patch
 from uuid import UUID, uuid4
 
 import pytest
 
 from dataflow.amendments import adoption
 from dataflow.amendments.record import Author
-from dataflow.errors import Fatal
+from dataflow.errors import Fatal, Unavailable
 from dataflow.kafka.cluster import Cluster
 from dataflow.settings import Settings
 from dataflow.store.connection import session
@@ -93,6 +94,8 @@ def test_take_over_and_hand_back(operator):
     ]
     assert deployment.row(same) == fold([same, afterwards])[same.row]
 
+    with patch.object(Cluster, "set_group_offsets", side_effect=Unavailable("kafka", "down")):
+        assert "Don't start the old" in operator("adopt", "--undo", "--yes", exits=1).stderr
     operator("adopt", "--undo", "--yes")
 
     untouched = (0, 0, 0, 0, RUB, None, None)
