@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_CHORES_SECONDS = 0.5
+_SHORTEST_REST, _LONGEST_REST = 0.25, 10
 _CHORES_REST = 10  # times as long as they took
 
 
@@ -185,7 +185,8 @@ class Corrector:
         if self._learner:
             self._learner.study(connection, rules, self._commit)
         self._meter.read(connection)
-        self._chores_due = monotonic() + max(_CHORES_SECONDS, _CHORES_REST * (monotonic() - began))
+        rest = _CHORES_REST * (monotonic() - began)
+        self._chores_due = monotonic() + min(max(rest, _SHORTEST_REST), _LONGEST_REST)
 
     def _patiently(self, work: Callable[[Connection], T]) -> T:
         """Do `work`, on a new connection after each failure. It must be safe to repeat."""

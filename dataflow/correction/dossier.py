@@ -8,6 +8,7 @@ from dataflow.correction import cases, evidence
 from dataflow.correction.cases import Case, Decision
 from dataflow.correction.drafts import ACCRUAL, AMOUNT, Change, Fault, Fields, terms_of
 from dataflow.correction.letters import is_repair
+from dataflow.domain.facts import KINDS
 from dataflow.store.connection import Connection
 
 T = TypeVar("T")
@@ -32,6 +33,7 @@ def of(connection: Connection, case_id: int) -> Dossier:
     (case,) = cases.get(connection, [case_id])
     accrual = (case.terms or {}).get(ACCRUAL) or case.draft.accrual
     facts = evidence.gather(connection, [accrual]).facts.get(accrual or "", [])
+    facts.sort(key=lambda fact: KINDS.index(fact.kind))
     shown = [LedgerFact(terms_of(f), is_repair(f.message_id), f.voided) for f in facts]
     return Dossier(case, shown, cases.decisions_of(connection, [case_id]))
 

@@ -18,7 +18,6 @@ NEVER: Final = 2.0
 _CLEAR = 100
 _MOST_FOR_A_HINT = 0.99  # evidence that isn't clear has too few examples to show more
 _UNTRIED = 0.5  # for a class with none, as on an empty ledger
-_REAL_WEIGHT = 5  # of a decision, against an injected fault
 _DIRECTIONS = {"support": 1, "against": -1, "fit": 1, "rivals": -1, "share": 1}
 
 # The data is tiny, and OpenMP's threads would only spin against the flow's.
@@ -30,7 +29,7 @@ class Model:
 
     @_one_thread  # type: ignore[untyped-decorator]
     def __init__(self, injected: Sequence[Example], decided: Sequence[Example]) -> None:
-        examples = [*injected, *list(decided) * _REAL_WEIGHT]
+        examples = [*injected, *decided]
         x = np.array([_features(signals) for signals, _ in examples])
         y = np.array([right for _, right in examples])
         x_fit, x_rest, y_fit, y_rest = train_test_split(x, y, train_size=0.35, random_state=0)
@@ -56,7 +55,7 @@ class Model:
             self._curves[kind] = curve.fit(scores[own], y_tune[own])
 
         self.threshold = _threshold(self._predict(x_held), y_held)
-        self.examples = len(injected) + len(decided)
+        self.examples = len(examples)
         self._scores: dict[Signals, float] = {}
 
     def confidence(self, signals: Signals) -> float:

@@ -89,6 +89,8 @@ def _event(terms: Fields) -> bytes:
 
 def settle(connection: Connection) -> None:
     """End each repaired case whose fact is in the ledger, whichever message brought it."""
+    if not store_queries.has_indexes(connection):
+        return  # a first load is under way, and each look-up would read the whole ledger
     beaten = cases.get(connection, [case for (case,) in queries.mark_applied(connection)])
     ledger = evidence.gather(connection, [(case.terms or {}).get(ACCRUAL) for case in beaten])
     rulings = []

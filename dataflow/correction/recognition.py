@@ -41,7 +41,7 @@ MAX_STRAYS = 24
 _KNOWN = {fold_name(name) for name in (*PAYLOAD, *METADATA, *HOLDERS, "AggregateType")}
 _encode = msgspec.json.Encoder(decimal_format="number").encode
 _pick_money = picker("Value", "CurrencyId")
-_may_hold_an_id = re.compile(r"(?:[0-9a-f][-\s]?){12}|[0-9]{5}", re.IGNORECASE).search
+_may_hold_an_id = re.compile(r"(?:[0-9a-f][-\s]?){12}", re.IGNORECASE).search
 _is_name = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,47}").fullmatch
 
 # The shapes in which a faulty value may be kept. None has room for a GUID.
@@ -85,6 +85,8 @@ def recognise(letter: Letter, inputs: Mapping[str, Carries], checker: Checker) -
     # Without a ToStatus it is a creation, unless the ToStatus may have been cut off or renamed.
     unsure = form == "cut-short" or completed is None or _mentions(strays, "status")
     is_creation = carries == "creations" or not (is_change or unsure)
+    if money is None or form == "cut-short":
+        own_id = None  # a bare Id is the accrual's only in a whole accrual event
     found = {
         ACCRUAL: (aggregate or own_id) if accrual is None else accrual,
         KIND: CREATED if is_creation else after,

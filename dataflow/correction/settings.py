@@ -14,7 +14,7 @@ class CorrectionSettings(Settings):
     metrics_address: str = "127.0.0.1:9465"
     correction_model: Literal["act", "suggest", "off"] = "act"
     # Each amendment restarts the worker, so supersessions are gathered for this long.
-    supersede_seconds: NonNegativeFloat = 300
+    supersede_seconds: NonNegativeFloat = 60
 
 
 def has_model() -> bool:

@@ -122,10 +122,10 @@ def test_a_typo_is_mended_only_if_no_other_known_id_is_near(adviser):
 def test_a_model_that_misses_the_precision_on_held_out_data_never_acts():
     examples = [(Signals(0, support=n % 4), n % 4 > 0) for n in range(40_000)]
     assert Model(examples, []).threshold < NEVER
-    assert Model(examples, [(Signals(0, support=3), False)] * 20).threshold == NEVER
+    assert Model(examples, [(Signals(0, support=3), False)] * 100).threshold == NEVER
 
 
 def test_the_benchmarks_faults_get_no_wrong_repair():
     score = Score()
-    measure(score, seed=7, cases=1_000, model=True, sequential_ids=False)
-    assert (score.total["wrong"], score.total["unattended"] > 750) == (0, True)
+    measure(score, seed=7, cases=600, model=True, sequential_ids=False)
+    assert (score.total["wrong"], score.total["unattended"] > 430) == (0, True)

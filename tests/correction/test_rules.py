@@ -109,6 +109,11 @@ def test_the_id_comes_from_metadata_or_from_a_key_that_is_nothing_else():
     assert mended(PAID, DEAL.but(agent=uuid4()), key=accrual, AccrualId=ABSENT) is None
 
 
+def test_a_bare_id_is_not_kept_from_a_message_that_may_be_something_else():
+    foreign, cut = encode({"Id": INVESTOR}), encode({"Id": INVESTOR, **money(1), "A": 1})[:-1]
+    assert all("AccrualId" in reading(value).draft.faults for value in (foreign, cut))
+
+
 def test_a_status_code_needs_a_mapping_unless_no_counter_looks_at_it():
     assert mended(PAID, DEAL, ToStatus=3) is None
     assert mended(PAID, ToStatus=7) == mended(PAID, FromStatus=2) == terms(PAID)
