@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from dataflow.domain.facts import KINDS
 from dataflow.local.message import Message
 
 Payload = dict[str, Any]
@@ -153,7 +154,7 @@ def _with_amount(payload: Payload, **fields: object) -> Payload:
 
 def _without_offset_or_status_name(event: _Event) -> Payload:
     if "ToStatus" in event.payload:
-        return event.payload | {"ToStatus": 3}
+        return event.payload | {"ToStatus": KINDS.index(event.payload["ToStatus"])}
     return event.payload | {"DealCompletedAt": event.payload["DealCompletedAt"][:19]}
 
 
