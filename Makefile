@@ -3,7 +3,7 @@ PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin
 
-.PHONY: help install bench bench-correction demo test test-kafka test-faults chaos lint types lock clean
+.PHONY: help install bench bench-correction demo test test-kafka test-faults test-browser test-deploy chaos lint types lock clean
 
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/make \1: \2/p' Makefile
@@ -21,6 +21,12 @@ test-kafka: install ## Run the integration tests on Apache Kafka
 
 test-faults: install ## Run the fault tests: crashes, outages and clusters, on Apache Kafka
 	$(BIN)/pytest tests/faults --numprocesses=3 --timeout=600 $(ARGS)
+
+test-deploy: install ## Run the product from its manifests, and with least privilege
+	$(BIN)/pytest tests/deploy --numprocesses=2 --dist=loadfile $(ARGS)
+
+test-browser: install ## Run the console in Chromium, which must be on PATH
+	$(BIN)/pytest tests/console/browser $(ARGS)
 
 chaos: install ## Soak in 100 random faults (ARGS="--seed 7 --faults 300")
 	@$(BIN)/python -m tests.faults.soak $(ARGS)

@@ -18,6 +18,7 @@ COMMANDS = (
     "explain",
     "cases",
     "dlq",
+    "console",
     "verify",
     "void",
     "supersede",

@@ -1,1 +1,10 @@
-"""The web console for support staff, and the read API."""
+"""The web console for support staff, and the read API. Its modules need the `console` extra."""
+
+from importlib.util import find_spec
+
+INSTALL = "The console needs its extra: pip install 'agent-performance[console]'"
+
+
+def is_installed() -> bool:
+    extra = "fastapi itsdangerous jinja2 psycopg_pool python_multipart uvicorn wtforms"
+    return all(map(find_spec, extra.split()))

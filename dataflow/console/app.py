@@ -1,0 +1,120 @@
+"""The web app, wired together."""
+
+import secrets
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, closing
+from http import HTTPStatus
+from importlib.metadata import version
+from pathlib import Path
+from urllib.parse import urlencode
+
+from fastapi import Depends, FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse, PlainTextResponse
+from fastapi.staticfiles import StaticFiles
+from starlette.exceptions import HTTPException
+from starlette.middleware.base import RequestResponseEndpoint
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
+from starlette.middleware.sessions import SessionMiddleware
+
+from dataflow.console import api, trouble, web
+from dataflow.console.access import SIGN_IN_SECONDS, Gate
+from dataflow.console.database import Database
+from dataflow.console.lookout import Lookout
+from dataflow.console.pages import agents, cases, deciding, overview, sign_in
+from dataflow.console.reviews import Reviews
+from dataflow.console.settings import ConsoleSettings
+from dataflow.correction.cases import NoSuchCase
+
+MAX_BODY_BYTES = 16 * 1024
+
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+}
+
+
+def create(settings: ConsoleSettings, gate: Gate) -> FastAPI:
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        for name in web.templates.list_templates():
+            web.templates.get_template(name)  # compiled now, and not on somebody's first visit
+        with (
+            closing(Database(settings)) as database,
+            closing(Lookout(settings)) as lookout,
+            closing(Reviews(settings)) as reviews,
+        ):
+            app.state.parts = web.Parts(gate, database, lookout, reviews)
+            yield
+
+    # FastAPI's own pages for the schema are open to all, and load scripts from another host.
+    app = FastAPI(
+        title="Agent performance",
+        version=version("agent-performance"),
+        openapi_url=None,
+        redirect_slashes=False,
+        lifespan=lifespan,
+    )
+
+    @app.get("/healthz", include_in_schema=False)
+    async def healthz() -> Response:
+        return PlainTextResponse("ok\n")
+
+    @app.get("/api/openapi.json", include_in_schema=False, dependencies=[Depends(api.client)])
+    def openapi() -> Response:
+        return JSONResponse(app.openapi())
+
+    app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
+    app.include_router(api.router)
+    app.include_router(sign_in.router, include_in_schema=False)
+    for pages in (overview, agents, cases, deciding):
+        app.include_router(
+            pages.router, include_in_schema=False, dependencies=[Depends(web.visitor)]
+        )
+
+    for kind in (HTTPException, RequestValidationError):
+        app.add_exception_handler(kind, _refuse)
+    app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_BODY_BYTES)
+    app.middleware("http")(_guard)
+    app.add_middleware(
+        SessionMiddleware,
+        secret_key=secrets.token_urlsafe(),
+        session_cookie="agent_performance",
+        max_age=SIGN_IN_SECONDS,
+        https_only=settings.console_https,
+    )
+    return app
+
+
+async def _guard(request: Request, answer: RequestResponseEndpoint) -> Response:
+    try:
+        response = await answer(request)
+    except Exception as error:
+        response = await _refuse(request, error)
+    is_static = request.url.path.startswith("/static/")
+    response.headers.update(_HEADERS | {"Cache-Control": "no-cache" if is_static else "no-store"})
+    return response
+
+
+async def _refuse(request: Request, error: Exception) -> Response:
+    headers = None
+    match error:
+        case HTTPException():
+            status, text, headers = error.status_code, error.detail, error.headers
+        case RequestValidationError():
+            status, text = 400, "; ".join(f"{e['loc'][-1]}: {e['msg']}" for e in error.errors())
+        case NoSuchCase():
+            status, text = 404, str(error)
+        case _:
+            status, text = 503 if isinstance(error, trouble.EXPECTED) else 500, trouble.told(error)
+
+    if request.url.path.startswith("/api/"):
+        return JSONResponse({"detail": text}, status, headers)
+    if status == 401 and not request.app.state.parts.gate.has_proxy:
+        wanted = f"{request.url.path}?{request.url.query}".removesuffix("?")
+        comes_back = request.method == "GET" and wanted != "/"
+        return web.redirect("/sign-in" + f"?{urlencode({'next': wanted})}" * comes_back)
+    return web.render(request, "error", status, title=HTTPStatus(status).phrase, text=text)

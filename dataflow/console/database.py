@@ -1,0 +1,43 @@
+"""The console's own queries, and the connections that requests share."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import aiosql
+from psycopg_pool import ConnectionPool
+
+from dataflow.settings import DatabaseSettings
+from dataflow.store.connection import Connection, connect, translated
+
+queries: Any = aiosql.from_path(Path(__file__).parent / "queries", "psycopg")
+
+_PATIENCE_SECONDS = 10
+
+
+class Database:
+    def __init__(self, settings: DatabaseSettings) -> None:
+        class Pooled(Connection):
+            @classmethod
+            def connect(cls, *_: Any, **__: Any) -> Any:
+                return connect(settings, "agent-performance console", _PATIENCE_SECONDS)
+
+        self._pool = ConnectionPool(
+            connection_class=Pooled,
+            min_size=2,
+            max_size=8,
+            timeout=3,
+            reconnect_timeout=3,  # or its pauses would grow, and outlast the outage
+            check=ConnectionPool.check_connection,
+            open=True,
+        )
+
+    @contextmanager
+    def session(self) -> Iterator[Connection]:
+        """Raises Unavailable, Stale or Fatal."""
+        with translated(), self._pool.connection() as connection:
+            yield connection
+
+    def close(self) -> None:
+        self._pool.close()

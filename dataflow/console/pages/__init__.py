@@ -1,0 +1,1 @@
+"""The pages, a few routes to a file."""

@@ -1,0 +1,77 @@
+"""Looking at cases: the groups, one group, one case, and the history of decisions."""
+
+from fastapi import APIRouter, Request, Response
+
+from dataflow.console.database import queries
+from dataflow.console.web import PAGE, CaseId, Cause, Console, Cursor, redirect, render
+from dataflow.console.wording import group_url
+from dataflow.correction import cases, dossier
+from dataflow.correction.drafts import AGENT, TENANT
+from dataflow.correction.plans import row_changes
+from dataflow.inquiry import table
+from dataflow.inquiry.reading import snapshot
+
+router = APIRouter()
+
+
+@router.get("/cases")
+def groups(request: Request, console: Console) -> Response:
+    with console.database.session() as connection:
+        found = cases.groups(connection)
+    return render(
+        request,
+        "cases",
+        groups=[group for group in found if group.state == "open"],
+        on_their_way=sum(group.cases for group in found if group.state == "repaired"),
+        trouble=console.lookout.intake.trouble,
+    )
+
+
+@router.get("/cases/group")
+def group(request: Request, console: Console, cause: Cause, after: Cursor = 0) -> Response:
+    with console.database.session() as connection, snapshot(connection):
+        ids = dict(queries.open_cases(connection, cause=cause, after=after, limit=PAGE + 1))
+        found = cases.get(connection, list(ids))
+        total = queries.count_open_cases(connection, cause=cause)
+    return render(request, "group", cause=cause, cases=found, total=total, after=after)
+
+
+@router.get("/cases/{case_id}")
+def case(request: Request, console: Console, case_id: CaseId) -> Response:
+    with console.database.session() as connection, snapshot(connection):
+        found = dossier.of(connection, case_id)
+        case = found.case
+        effects = [
+            row_changes(connection, [each.fields]) if each.action == "repair" else []
+            for each in case.suggestions
+        ]
+        if case.is_conflict and case.state == "open":
+            effects = [row_changes(connection, [case.draft.fields])]
+        terms = case.terms or case.draft.fields
+        rows = table.agent(connection, terms[AGENT]).rows if AGENT in terms else []
+    return render(
+        request,
+        "case",
+        case=case,
+        facts=found.facts,
+        decisions=found.decisions,
+        effects=effects,
+        agent_id=terms.get(AGENT),
+        rows=[row for row in rows if row.tenant_id == terms.get(TENANT)],
+    )
+
+
+@router.get("/cases/{case_id}/next")
+def next_case(console: Console, case_id: CaseId) -> Response:
+    """The next open case with the same cause, or else its group."""
+    with console.database.session() as connection:
+        (case,) = cases.get(connection, [case_id])
+        later = dict(queries.open_cases(connection, cause=case.cause, after=case_id, limit=1))
+    return redirect(f"/cases/{min(later)}" if later else group_url(case.cause))
+
+
+@router.get("/history")
+def history(request: Request, console: Console, before: Cursor = 0) -> Response:
+    with console.database.session() as connection:
+        found = cases.history(connection, before=before or None, limit=PAGE + 1)
+    return render(request, "history", decisions=found, before=before)

@@ -1,0 +1,42 @@
+"""The first page."""
+
+from typing import Literal
+
+from fastapi import APIRouter, Request, Response
+
+from dataflow.console import chart
+from dataflow.console.web import Console, render
+from dataflow.correction import cases
+from dataflow.inquiry import standing
+
+router = APIRouter()
+
+
+@router.get("/")
+def overview(
+    request: Request,
+    console: Console,
+    currency: str = "",
+    by: Literal["accrued", "paid", "won", "lost"] = "accrued",
+) -> Response:
+    with console.database.session() as connection:
+        worker = standing.worker(connection)
+        groups = cases.groups(connection, ["open"])
+    lookout = console.lookout
+    timeline, leaders = lookout.timeline.value, (lookout.leaders.value or {}).get(by, [])
+    days = timeline.currencies if timeline else {}
+    known = {*days, *(each.currency_id or "" for each in leaders)}
+    currencies = sorted(known, key=lambda each: (-len(days.get(each, ())), each))
+    currency = currency if currency in known else next(iter(currencies), "")
+    return render(
+        request,
+        "overview",
+        worker=worker,
+        groups=groups,
+        lookout=lookout,
+        currencies=currencies,
+        currency=currency,
+        chart=chart.draw(days[currency]) if currency in days else None,
+        by=by,
+        leaders=[each for each in leaders if each.currency_id == currency],
+    )

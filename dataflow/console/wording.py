@@ -1,0 +1,74 @@
+"""Values as people read them: the templates' filters."""
+
+from datetime import UTC, datetime
+from decimal import Decimal, localcontext
+from urllib.parse import urlencode
+
+from dataflow.correction import drafts
+from dataflow.correction.cases import CONFLICT
+from dataflow.domain.facts import EXACT
+
+_LABELS = {
+    drafts.ACCRUAL: "Accrual",
+    drafts.KIND: "Status",
+    drafts.AGENT: "Agent",
+    drafts.TENANT: "Agency",
+    drafts.AMOUNT: "Amount",
+    drafts.CURRENCY: "Currency",
+    drafts.COMPLETED: "Completion time",
+    drafts.REASON: "Cancel reason",
+    "CommissionAmount": "Commission",
+}
+_AGES = ((86_400, "d"), (3_600, "h"), (60, "min"))
+
+
+def figure(value: int | Decimal) -> str:
+    """An amount is never rounded."""
+    if isinstance(value, int):
+        return f"{value:,}"
+    whole, _, fraction = f"{value:,f}".partition(".")
+    return f"{whole}.{fraction.rstrip('0'):0<2}"
+
+
+def step(after: int | Decimal, before: int | Decimal = 0) -> str:
+    """A difference with its sign, or nothing."""
+    with localcontext(EXACT):
+        change = after - before
+    return f"{'+' * (change > 0)}{figure(change)}" if change else ""
+
+
+def moment(at: datetime | None) -> str:
+    return at.astimezone(UTC).isoformat(" ")[:16] if at else ""
+
+
+def age(at: datetime) -> str:
+    seconds = max(0, int((datetime.now(UTC) - at).total_seconds()))
+    return next((f"{seconds // size} {u}" for size, u in _AGES if seconds >= size), f"{seconds} s")
+
+
+def percent(confidence: float) -> str:
+    """Rounded down, and never quite certain."""
+    return f"{min(int(confidence * 1000), 999) / 10}%"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def label(field: str) -> str:
+    return _LABELS.get(field, field)
+
+
+def headline(cause: str) -> str:
+    if cause == CONFLICT:
+        return "Contradicts the ledger"
+    reason, _, code = cause.partition("=")
+    field, _, problem = reason.rpartition(".")
+    return f"{label(field)}: {problem.replace('-', ' ')}{f' ({code})' if code else ''}"
+
+
+def group_url(cause: str) -> str:
+    return f"/cases/group?{urlencode({'cause': cause})}"
+
+
+FILTERS = (figure, step, moment, age, percent, counted, label, headline, group_url)

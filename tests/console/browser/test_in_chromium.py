@@ -1,0 +1,137 @@
+"""Set SCREENSHOTS to a folder to keep a picture of every page, wide and narrow."""
+
+import os
+import re
+import shutil
+from pathlib import Path
+from uuid import uuid4
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.console.conftest import TOKENS
+from tests.support.events import ABSENT, created
+from tests.support.waiting import PATIENCE_SECONDS
+
+expect.set_options(timeout=PATIENCE_SECONDS * 1000)
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    path = shutil.which("chromium") or pytest.fail("Install Chromium: apt-get install chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture
+def tab(chromium, site):
+    """No page may load from another host, break the content policy or throw."""
+    faults = []
+    with chromium.new_context(base_url=site.url) as context:
+        context.set_default_timeout(PATIENCE_SECONDS * 1000)
+        context.on("request", lambda r: r.url.startswith(site.url) or faults.append(r.url))
+        context.on("console", lambda m: "Security Policy" in m.text and faults.append(m.text))
+        context.on("weberror", lambda error: faults.append(error.error))
+        yield context.new_page()
+    assert faults == []
+
+
+def sign_in(tab, name):
+    tab.goto("/")
+    tab.get_by_label("Token").fill(TOKENS[name])
+    tab.keyboard.press("Enter")
+    expect(tab.get_by_role("heading", name="Overview")).to_be_visible()
+
+
+def press(tab, key):
+    """A key that leads to another page."""
+    with tab.expect_navigation():
+        tab.keyboard.press(key)
+
+
+def check_fit(tab, name):
+    for width in (390, 1280):
+        tab.set_viewport_size({"width": width, "height": 600})
+        assert tab.evaluate("document.documentElement.scrollWidth") <= width, name
+        if folder := os.environ.get("SCREENSHOTS"):
+            tab.screenshot(path=Path(folder) / f"{name}-{width}.png", full_page=True)
+
+
+def test_a_new_console_says_that_it_has_nothing_yet(tab):
+    tab.goto("/")
+    check_fit(tab, "empty-sign-in")
+    sign_in(tab, "Rita")
+    pages = {
+        "overview": ("/", "No commission yet"),
+        "cases": ("/cases", "All clear"),
+        "group": ("/cases/group?cause=Conflict", "All clear"),
+        "history": ("/history", "No decisions yet"),
+        "agent": (f"/agents/{uuid4()}", "No such agent"),
+    }
+    for name, (url, text) in pages.items():
+        tab.goto(url)
+        expect(tab.locator("main")).to_contain_text(text)
+        check_fit(tab, f"empty-{name}")
+
+
+def test_a_reviewer_fixes_a_case_by_keyboard_and_the_agents_row_changes(site, tab, deal):
+    site.record(deal)
+    site.filed(site.spoil(deal.but(accrual=uuid4(), amount=200), AgentUserId=ABSENT))
+    sign_in(tab, "Ann Lee")
+    tab.keyboard.press("/")
+    tab.keyboard.type(str(deal.agent).upper())
+    press(tab, "Enter")
+    expect(tab.locator("#rows")).to_contain_text("1,500.50")
+
+    other = tab.context.new_page()
+    other.goto("/")
+    press(other, "c")
+    check_fit(other, "cases")
+    for name in ("group", "case"):
+        other.keyboard.press("j")
+        press(other, "Enter")
+        check_fit(other, name)
+    other.keyboard.press("e")
+    other.keyboard.type(str(deal.agent))
+    press(other, "Enter")
+    expect(other.locator("main")).to_contain_text("+200.00")
+    check_fit(other, "preview")
+    press(other, "y")
+    expect(other.locator("#outcome")).to_contain_text("The ledger has the repair")
+    check_fit(other, "outcome")
+    press(other, "h")
+    expect(other.locator("main")).to_contain_text("Ann Lee")
+    check_fit(other, "history")
+
+    tab.bring_to_front()
+    expect(tab.locator("#rows")).to_contain_text("1,700.50")  # with no reload
+    expect(tab.locator("#facts .repair")).to_have_count(1)
+    check_fit(tab, "agent")
+    press(tab, "o")
+    expect(tab.locator(".legend")).to_contain_text("1,700.50")
+    check_fit(tab, "overview")
+
+
+def test_a_reader_is_refused(site, tab):
+    [url] = site.filed(site.spoil(created(agent=uuid4()), TenantId=ABSENT))
+    sign_in(tab, "Rita")
+    tab.goto(url)
+    expect(tab.locator("main button")).to_have_count(0)
+    with tab.expect_navigation() as refusal:  # the form that a reviewer would have been shown
+        tab.evaluate("Object.assign(document.querySelector('.who'), {action: ''}).submit()")
+    assert refusal.value.status == 403
+    expect(tab.get_by_role("alert")).to_contain_text("Only a reviewer may decide")
+
+
+def test_a_suggestion_shows_its_effect_and_takes_one_key(site, tab, deal):
+    site.record(*(deal.but(accrual=uuid4()) for _ in range(5)))
+    site.launch_corrector(correction_model="suggest")
+    case = site.case(site.spoil(deal, TenantId=ABSENT), holds=lambda case: case.suggestions)
+    site.corrector.kill()  # or it might revise the suggestion between our look and our key
+    sign_in(tab, "Bob")
+    tab.goto(f"/cases/{case.id}")
+    expect(tab.locator(".best")).to_contain_text(re.compile(r"% confident.*\+1,500.50", re.DOTALL))
+    check_fit(tab, "suggestion")
+    press(tab, "a")
+    expect(tab.locator("#outcome")).to_contain_text("The ledger has the repair")
+    expect(tab.locator("main")).to_contain_text("9,003.00")

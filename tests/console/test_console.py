@@ -1,0 +1,189 @@
+import csv
+import re
+from decimal import Decimal
+from types import SimpleNamespace
+from uuid import uuid4
+
+import pytest
+
+from dataflow.console import chart, timeline
+from dataflow.settings import DatabaseSettings
+from dataflow.store.connection import session
+from tests.console.conftest import TOKENS, Visitor, launch
+from tests.support.events import ABSENT, MARCH, created
+
+PAGES = ["/", "/cases", "/cases/group?cause=x", "/cases/1", "/history", "/reviews/x"]
+PAGES += [f"/agents/{uuid4()}", f"/agents/{uuid4()}/facts.csv"]
+
+
+@pytest.fixture(scope="module")
+def spoiled(site):
+    """Cases for all the tests, since the console takes a moment to file each batch."""
+    one, two, hostile, *group = (created("70", agent=uuid4()) for _ in range(6))
+    site.record(disputed := created("10", agent=uuid4()))
+    origins = [
+        site.spoil(one, TenantId=ABSENT),
+        site.spoil(two, TenantId=ABSENT),
+        site.spoil(hostile, TenantId=ABSENT),
+        site.spoil(disputed.but(amount=25)),
+        *(site.spoil(each.but(currency="RUR")) for each in group),
+    ]
+    events = {"one": one, "two": two, "hostile": hostile, "conflict": disputed}
+    pages = site.filed(*origins)
+    named = {
+        name: (event, page) for (name, event), page in zip(events.items(), pages, strict=False)
+    }
+    return SimpleNamespace(**named, group=list(zip(group, pages[4:], strict=True)))
+
+
+def test_without_a_credential_only_the_health_check_answers(site):
+    stranger = site.visitor(headers={"X-Forwarded-User": "Eve", "X-Forwarded-Groups": "reviewer"})
+    assert site.url.startswith("http://127.0.0.1:")
+    assert stranger.get("/healthz").text == "ok\n"
+    assert {stranger.get(page).url.path for page in PAGES} == {"/sign-in"}
+    for path in ("/api/status", f"/api/agents/{uuid4()}", "/api/agents/x", "/api/openapi.json"):
+        for headers in ({}, {"Authorization": "Bearer wrong"}):
+            answer = stranger.get(path, headers=headers)
+            assert (answer.status_code, answer.headers["WWW-Authenticate"]) == (401, "Bearer")
+    assert stranger.submit(stranger.get("/sign-in"), token="wrong").status_code == 401
+
+
+def test_signing_in_leads_only_to_our_own_pages_and_signing_out_ends_the_cookie(site):
+    for wanted, reached in (("/history", "/history"), ("//elsewhere", "/"), ("/\\elsewhere", "/")):
+        ann = site.visitor()
+        form = ann.form(ann.get("/sign-in")) | {"token": TOKENS["Ann Lee"], "next": wanted}
+        assert (
+            ann.post("/sign-in", data=form, follow_redirects=False).headers["Location"] == reached
+        )
+    form = ann.form(ann.get("/"))
+    copy = site.visitor(cookies=ann.cookies)
+    assert copy.get("/").url.path == "/"
+    ann.post("/sign-out", data=form)
+    assert copy.get("/").url.path == "/sign-in"
+
+
+def test_the_api_gives_exact_amounts_and_describes_itself(site, deal):
+    large = deal.but(accrual=uuid4(), tenant=uuid4(), amount="12345678901234567.89")
+    site.record(deal, deal.paid("0.00000001"), large)
+    agent = site.api(f"/api/agents/{deal.agent}").json()
+    totals = {row["tenant_id"]: row["commission_accrued_total"] for row in agent["rows"]}
+    assert totals == {str(deal.tenant): "1500.50", str(large.tenant): "12345678901234567.89"}
+    [lifetime] = agent["lifetime"]
+    assert lifetime["commission_accrued_total"] == "12345678901236068.39"
+    assert lifetime["commission_paid_total"] == "0.00000001"
+    assert site.api(f"/api/agents/{uuid4()}").status_code == 404
+    assert site.api("/api/agents/nobody").status_code == 400
+    site.console.wait_for(lambda: site.api("/api/status").json()["lag"] is not None, "the lag")
+    assert site.api("/api/status").json()["mode"] == "live"
+    assert set(site.api("/api/openapi.json").json()["paths"]) == {"/api/agents/{id}", "/api/status"}
+
+
+def test_an_edit_is_checked_and_shown_before_it_is_sent(site, spoiled):
+    (deal, url), ann = spoiled.one, site.visitor("Ann Lee")
+    page = ann.get(url)
+    assert "would refuse that value" in ann.submit(page, action="edit", TenantId="nowhere").text
+    assert "still invalid" in ann.submit(page, action="edit").text
+    preview = ann.submit(page, action="edit", TenantId=str(deal.tenant))
+    assert "+70.00" in preview.text
+    assert site.deployment.row(deal) is None
+    assert site.visitor("Bob").get(preview.url).status_code == 404
+
+    assert "The ledger has the repair" in ann.submit(preview).text
+    assert site.deployment.row(deal).accrued == 70
+    assert 'class="tag repair"' in ann.get(f"/agents/{deal.agent}").text
+    assert "<td>Ann Lee" in ann.get("/history").text
+
+
+def test_the_second_of_two_people_is_told_who_came_first(site, spoiled):
+    (deal, url), ann, bob = spoiled.two, site.visitor("Ann Lee"), site.visitor("Bob")
+    seen = bob.get(url)
+    checked = bob.submit(seen, action="edit", TenantId=str(deal.tenant))
+    ann.submit(ann.submit(ann.get(url), action="drop"))
+    assert "already dropped, by Ann Lee" in bob.submit(checked).text
+    assert "already dropped, by Ann Lee" in bob.submit(seen, action="accept").text
+    assert site.deployment.row(deal) is None
+
+
+def test_a_group_is_decided_as_it_was_previewed(site, spoiled):
+    ann, bob = site.visitor("Ann Lee"), site.visitor("Bob")
+    (dropped, url), *rest = spoiled.group
+    page = ann.get("/cases/group", params={"cause": "CommissionAmount.CurrencyId.not-allowed=RUR"})
+    preview = ann.submit(page, action="edit", **{"CommissionAmount.CurrencyId": "RUB"})
+    assert "Confirm for 3 cases" in preview.text
+    bob.submit(bob.submit(bob.get(url), action="drop"))
+    assert "already dropped, by Bob" in ann.submit(preview).text
+    assert [site.deployment.row(deal).accrued for deal, _ in rest] == [70, 70]
+    assert site.deployment.row(dropped) is None
+
+
+def test_a_reader_a_forged_form_and_a_large_body_decide_nothing(site, spoiled):
+    (_, url), ann, rita = spoiled.hostile, site.visitor("Ann Lee"), site.visitor("Rita")
+    page = rita.get(url)
+    assert 'name="action"' not in page.text
+    for target in (url, "/cases/group?cause=TenantId.missing"):
+        form = rita.form(page) | {"action": "drop", "version": 0}
+        assert "Only a reviewer" in rita.post(target, data=form).text
+        assert ann.post(target, data=form).status_code == 403  # another session's token
+        assert ann.post(target, data={"action": "drop", "version": 0}).status_code == 403
+    assert ann.submit(ann.get(url), action="drop", note="x" * 20_000).status_code == 413
+    unsized = {"Content-Type": "application/x-www-form-urlencoded"}
+    assert ann.post(url, content=iter([b"x" * 20_000]), headers=unsized).status_code == 413
+    assert 'class="tag open"' in ann.get(url).text
+
+
+def test_bad_input_is_refused_with_its_cause(site):
+    ann = site.visitor("Ann Lee")
+    bad = ["/cases/0", f"/cases/{2**63}", "/cases/group?cause=%00", "/agents?id=x", "/?by=x"]
+    assert {ann.get(url).status_code for url in bad} == {400}
+    assert "There is no case 999999" in ann.get("/cases/999999").text
+    assert "No such agent" in ann.get(f"/agents/{uuid4()}").text
+
+
+def test_text_from_events_stays_text(site, deal):
+    other = deal.but(accrual=uuid4())
+    site.record(deal, other, deal.cancelled(reason="<b>x</b>"), other.cancelled(1, reason="=1+1"))
+    rita = site.visitor("Rita")
+    page = rita.get(f"/agents/{deal.agent}")
+    assert "&lt;b&gt;x&lt;/b&gt;" in page.text
+    assert "default-src 'self'" in page.headers["Content-Security-Policy"]
+    lines = list(csv.DictReader(rita.get(f"/agents/{deal.agent}/facts.csv").text.splitlines()))
+    assert {line["cancel_reason"] for line in lines} == {"", "<b>x</b>", "'=1+1"}
+    assert sum(Decimal(line["accrued"]) for line in lines) == site.deployment.row(deal).accrued
+
+
+def test_the_chart_ends_at_the_tables_totals_in_whatever_order_facts_came(site):
+    first, second, ancient = (created(100, "USD", agent=uuid4()) for _ in range(3))
+    batches = [
+        [first.cancelled(30), second, second.paid(45)],
+        [first.but(completed_at=MARCH), second.cancelled(500)],
+        [ancient.but(completed_at="2001-01-01T00:00:00Z"), ancient.cancelled(1)],
+    ]
+    known = timeline.Timeline()
+    with session(DatabaseSettings(database_url=site.database.url)) as connection:
+        for batch in batches:
+            site.record(*batch)
+            known = timeline.advanced(connection, known)
+        assert known == timeline.advanced(connection, timeline.Timeline())
+    last = chart.draw(known.currencies["USD"]).points[-1]
+    assert (last.accrued, last.paid) == (70 + 0 + 99, 45)
+    assert sum(site.deployment.row(each).accrued for each in (first, second, ancient)) == 169
+
+
+def test_a_conflict_can_replace_the_ledgers_fact(site, spoiled):
+    (deal, url), ann = spoiled.conflict, site.visitor("Ann Lee")
+    page = ann.get(url)
+    assert "+15.00" in page.text
+    preview = ann.submit(page, action="accept")
+    assert site.deployment.row(deal).accrued == 10
+    ann.submit(preview)
+    assert site.deployment.row(deal).accrued == 25
+
+
+def test_with_no_file_it_prints_a_token_and_with_no_tables_it_says_so(deployment):
+    console, url = launch(deployment)
+    token = console.wait_for(lambda: re.search(r"Token: (\S+)\n", console.output()), "a token")[1]
+    with Visitor(url) as visitor:
+        assert visitor.get("/healthz").status_code == 200
+        answer = visitor.get("/api/status", headers={"Authorization": f"Bearer {token}"})
+    assert answer.status_code == 503
+    assert "agent-performance init" in answer.json()["detail"]
