@@ -7,16 +7,21 @@ workers than a supervisor would. Waiting for them to recover is the caller's par
 import shutil
 import signal
 from contextlib import contextmanager
+from random import Random
 
 from confluent_kafka.admin import NewPartitions
 
 from tests.faults import operations
 from tests.faults.proxy import Trap
+from tests.faults.reader import Reader
 from tests.faults.site import probe
 from tests.support.events import created
 from tests.support.waiting import PATIENCE_SECONDS, wait_for
 
 FAULTS = {}  # each fault, and how often the soak picks it
+
+# Processes, and workers in each.
+_NEXT_SHAPE = {(1, 1): (3, 1), (3, 1): (2, 1), (2, 1): (1, 2), (1, 2): (1, 1)}
 
 # A statement that marks each kind of transaction.
 NEW_FACTS = b"COPY rewards.agent_performance_facts"
@@ -110,10 +115,10 @@ def sigterm_while_postgres_is_down(site):
     site.relaunch()
 
 
-@fault(3)
+@fault(4)
 def rescale(site):
     site.stop()
-    site.launch(*site.random.choice([(1, 1), (1, 1), (1, 2), (2, 1), (2, 1), (3, 1)]))
+    site.launch(*_NEXT_SHAPE[len(site.processes), site.workers])
 
 
 @fault(2)
@@ -180,10 +185,11 @@ def wipe_all_after_retention(site):
 @fault(2)
 def corrupt_recovery_volume(site):
     site.kill()
+    noise = Random(site.random.random())  # The files' sizes must not steer the later faults.
     for file in sorted(site.deployment.recovery_directory().glob("part-*")):
         content = file.read_bytes()
-        start = site.random.randrange(len(content) // 2 + 1)
-        file.write_bytes(content[:start] + site.random.randbytes(len(content) - start))
+        start = noise.randrange(len(content) // 2 + 1)
+        file.write_bytes(content[:start] + noise.randbytes(len(content) - start))
     site.relaunch()
 
 
@@ -222,6 +228,8 @@ def table_is_tampered_with(site):
             connection.execute("LOCK rewards.agent_performance")  # Or we might lose a deadlock.
             connection.execute(statement)
         mended()
+        # Each worker's pages may be mended in a commit of their own.
+        site.wait_for(lambda: Reader(site.database).finds_it_right(), "every row to be mended")
 
 
 @fault(1)

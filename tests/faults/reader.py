@@ -54,6 +54,10 @@ class Reader:
             ledger = [events.Event(*fact) for fact in connection.execute(_LEDGER).fetchall()]
             self._judge(shown, ledger)
 
+    def finds_it_right(self):
+        self.look()
+        return not self.wrong
+
     def _judge(self, shown, ledger):
         folded = {key: row.counters for key, row in reference.fold(ledger).items()}
         for key in {*shown, *folded, *self._paid}:

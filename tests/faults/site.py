@@ -49,7 +49,7 @@ class Site:
 
     def launch(self, processes=1, workers=1, **settings):
         self.settings |= settings
-        self._workers = workers
+        self.workers = workers
         self._addresses = ";".join(f"{HOST}:{free_port()}" for _ in range(processes))
         self.processes = [None] * processes
         self.processes = [self._launch(number) for number in range(processes)]
@@ -65,7 +65,7 @@ class Site:
                 self.processes[number] = self._launch(number)
 
     def _launch(self, number):
-        arguments = ["-w", str(self._workers)]
+        arguments = ["-w", str(self.workers)]
         if len(self.processes) > 1:
             arguments += ["-i", str(number), "-a", self._addresses]
         return self.deployment.launch(*arguments, process=number, **self.settings)

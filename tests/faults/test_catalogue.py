@@ -14,6 +14,7 @@ ALSO_IN_A_CLUSTER = [
     catalogue.wipe_all_after_retention,
     catalogue.rebuild_command,
     catalogue.database_goes_back_in_time,
+    catalogue.table_is_tampered_with,
     catalogue.partition_is_added,
 ]
 CASES = [(fault, 1) for fault in catalogue.FAULTS] + [(fault, 2) for fault in ALSO_IN_A_CLUSTER]
