@@ -77,6 +77,7 @@ class Topics:
 
     def producer(self, config=None):
         own = {"enable.idempotence": True, "message.max.bytes": 10_000_000, "linger.ms": 1}
+        own["max.in.flight"] = 1  # or a first batch, refused by a new leader, may be overtaken
         return Producer(self._client_config | own | (config or {}))
 
     def message(self, event, *, topic=None, headers=None, partition=-1, **fields):
