@@ -45,7 +45,7 @@ class SignIn(Protected):
 
 
 class Decide(Protected):
-    action = RadioField(choices=["accept", "edit", "drop"])
+    action = RadioField(choices=[(each, each) for each in ("accept", "edit", "drop")])
     version = IntegerField(validators=[Optional()])
     suggestion = IntegerField(default=1, validators=[Optional(), NumberRange(1, 100)])
     note = StringField(default="", validators=[Length(max=500), Regexp(ONE_LINE)])

@@ -5,7 +5,7 @@ from datetime import datetime
 from decimal import Decimal, localcontext
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from dataflow.domain.accruals import Accruals, Change
 from dataflow.domain.counters import Row, RowKey
@@ -134,6 +134,20 @@ def of_accrual(connection: Connection, accrual_id: str) -> Explanation:
         about = {"accruals": [accrual_id], "agent": None, "tenant": None}
         held = table.stored(connection, agents)
         return _explain(connection, about, facts, facts, set(), held, folded)
+
+
+def of_part(connection: Connection, agent_id: str, accruals: list[str]) -> Explanation:
+    """Some of an agent's accruals, without reading the rest. So it has no `rows` to compare."""
+    with snapshot(connection):
+        facts = facts_of(connection, accruals)
+        own = [fact for fact in facts if fact.agent_user_id == agent_id]
+        held, folded = table.stored(connection, [agent_id]), folding.fold(own)
+        for key in folded.keys() & held.keys():
+            folded[key].currency_id = held[key].currency_id or folded[key].currency_id
+        about = {"accruals": accruals, "agent": agent_id, "tenant": None}
+        return structs.replace(
+            _explain(connection, about, own, facts, set(), held, folded), rows=[]
+        )
 
 
 def facts_of(connection: Connection, accruals: Iterable[str]) -> list[Fact]:

@@ -42,6 +42,7 @@ class Visitor(httpx.Client):
             base_url=url,
             follow_redirects=True,
             trust_env=False,
+            verify=False,  # there is no TLS here, and loading certificates is slow
             timeout=PATIENCE_SECONDS,
             **options,
         )

@@ -6,10 +6,13 @@ from uuid import uuid4
 
 import pytest
 
-from dataflow.console import chart, timeline
+from dataflow.console import chart, previews, timeline
+from dataflow.correction import plans
+from dataflow.correction.drafts import ACCRUAL, AGENT, AMOUNT, CURRENCY, terms_of
+from dataflow.inquiry.explanation import facts_of
 from dataflow.settings import DatabaseSettings
 from dataflow.store.connection import session
-from tests.console.conftest import TOKENS, Visitor, launch
+from tests.console.conftest import TOKENS
 from tests.support.events import ABSENT, MARCH, created
 
 PAGES = ["/", "/cases", "/cases/group?cause=x", "/cases/1", "/history", "/reviews/x"]
@@ -169,6 +172,38 @@ def test_the_chart_ends_at_the_tables_totals_in_whatever_order_facts_came(site):
     assert sum(site.deployment.row(each).accrued for each in (first, second, ancient)) == 169
 
 
+def test_the_facts_behind_a_number_come_a_page_at_a_time(site, deal):
+    deals = [deal.but(accrual=uuid4(), amount=7) for _ in range(51)]
+    site.record(*deals, deals[0].paid(3), deals[1].cancelled(2))
+    rita, url = site.visitor("Rita"), f"/agents/{deal.agent}"
+    pages = [rita.get(f"{url}?counter=accrued&skip={skip}").text for skip in (0, 50)]
+    assert [">Older<" in page for page in pages] == [True, False]
+    steps = re.findall(r'step">([+-]\d+\.00)<', "".join(pages))
+    assert sorted(steps) == ["+7.00"] * 51 + ["-2.00"]
+    assert re.findall(r'step">([^<]+)<', rita.get(f"{url}?counter=paid").text) == ["+3.00"]
+
+
+def test_a_cases_preview_agrees_with_a_fold_of_the_whole_row(site, deal):
+    site.record(deal, deal.but(accrual=uuid4()), deal.cancelled(100))
+    with session(DatabaseSettings(database_url=site.database.url)) as connection:
+        created_as, cancelled_as = map(terms_of, facts_of(connection, [str(deal.accrual)]))
+        for event in (
+            created_as | {AMOUNT: "40"},
+            created_as | {AGENT: str(uuid4())},
+            created_as | {ACCRUAL: str(uuid4())},
+            cancelled_as | {AMOUNT: "9000"},
+            cancelled_as | {CURRENCY: "USD"},
+        ):
+            quick, whole = (
+                [change.effect()[:2] + change.effect()[3:] for change in changes]
+                for changes in (
+                    previews.row_changes(connection, event),
+                    plans.row_changes(connection, [event]),
+                )
+            )
+            assert quick == whole != []
+
+
 def test_a_conflict_can_replace_the_ledgers_fact(site, spoiled):
     (deal, url), ann = spoiled.conflict, site.visitor("Ann Lee")
     page = ann.get(url)
@@ -177,13 +212,3 @@ def test_a_conflict_can_replace_the_ledgers_fact(site, spoiled):
     assert site.deployment.row(deal).accrued == 10
     ann.submit(preview)
     assert site.deployment.row(deal).accrued == 25
-
-
-def test_with_no_file_it_prints_a_token_and_with_no_tables_it_says_so(deployment):
-    console, url = launch(deployment)
-    token = console.wait_for(lambda: re.search(r"Token: (\S+)\n", console.output()), "a token")[1]
-    with Visitor(url) as visitor:
-        assert visitor.get("/healthz").status_code == 200
-        answer = visitor.get("/api/status", headers={"Authorization": f"Bearer {token}"})
-    assert answer.status_code == 503
-    assert "agent-performance init" in answer.json()["detail"]

@@ -6,11 +6,21 @@ from urllib.parse import urlencode
 from fastapi import APIRouter, Request, Response
 
 from dataflow.console import statement
+from dataflow.console.database import queries
 from dataflow.console.web import PAGE, Console, Cursor, guid, redirect, render
+from dataflow.domain.facts import CANCELLED, CREATED, KINDS, PAID
 from dataflow.inquiry import explanation, table
 from dataflow.inquiry.reading import snapshot
 
 router = APIRouter(prefix="/agents")
+
+_KINDS_BEHIND = {
+    "": KINDS,
+    "won": (CREATED, CANCELLED),
+    "lost": (CANCELLED,),
+    "accrued": (CREATED, CANCELLED),
+    "paid": (PAID,),
+}
 
 
 @router.get("")
@@ -30,7 +40,9 @@ def agent(
     agent_id, tenant = guid(agent_id), tenant and guid(tenant)
     with console.database.session() as connection, snapshot(connection):
         found = table.agent(connection, agent_id)
-        explained = explanation.of_agent(connection, agent_id, tenant or None)
+        wanted = {"agent": agent_id, "tenant": tenant or None, "kinds": [*_KINDS_BEHIND[counter]]}
+        keys = list(queries.latest_facts(connection, **wanted, skip=skip, limit=PAGE + 1))
+        explained = explanation.of_part(connection, agent_id, [accrual for accrual, _ in keys])
     if not found.rows and explained.is_empty:
         text = f"Nothing has been counted for agent {agent_id}, and no open case names it."
         return render(request, "error", 404, title="No such agent", text=text)
@@ -39,14 +51,14 @@ def agent(
         query = {"tenant": tenant, "counter": counter, **changed}
         return f"/agents/{agent_id}?{urlencode({n: v for n, v in query.items() if v})}#facts"
 
-    facts = [f for f in explained.facts[::-1] if not counter or getattr(f.added, counter, 0)]
+    entries = {(entry.accrual_id, entry.kind): entry for entry in explained.facts}
     return render(
         request,
         "agent",
         agent=found,
         explained=explained,
-        facts=facts[skip : skip + PAGE],
-        total=len(facts),
+        facts=[entries[key] for key in keys[:PAGE]],
+        has_older=len(keys) > PAGE,
         cases=list({each.case: each for each in explained.corrections}.values())[::-1],
         tenant=tenant,
         counter=counter,

@@ -13,13 +13,15 @@ WITH new AS NOT MATERIALIZED (
     ), now()), 0, amount
     FROM new WHERE kind = 'Paid'
     UNION ALL
-    SELECT currency_id, greatest(new.occurred_at, old.completed_at), -least(new.amount, old.amount), 0
+    SELECT currency_id, greatest(new.occurred_at, old.completed_at),
+           -least(new.amount, old.amount), 0
     FROM new
     JOIN rewards.agent_performance_facts AS old
         USING (accrual_id, agent_user_id, tenant_id, currency_id)
     WHERE new.kind = 'Cancelled' AND old.kind = 'Created' AND NOT old.voided
     UNION ALL
-    SELECT currency_id, greatest(old.occurred_at, new.completed_at), -least(new.amount, old.amount), 0
+    SELECT currency_id, greatest(old.occurred_at, new.completed_at),
+           -least(new.amount, old.amount), 0
     FROM new
     JOIN rewards.agent_performance_facts AS old
         USING (accrual_id, agent_user_id, tenant_id, currency_id)
@@ -39,3 +41,11 @@ LIMIT :limit;
 
 -- name: count_open_cases(cause)$
 SELECT count(*) FROM rewards.agent_performance_cases WHERE state = 'open' AND cause = :cause;
+
+-- name: latest_facts(agent, tenant, kinds, skip, limit)
+SELECT accrual_id::text, kind FROM (
+    SELECT accrual_id, kind FROM rewards.agent_performance_facts
+    WHERE agent_user_id = :agent AND tenant_id = coalesce(:tenant, tenant_id) AND kind = ANY(:kinds)
+    ORDER BY coalesce(completed_at, occurred_at) DESC NULLS LAST, accrual_id, kind DESC
+    OFFSET :skip LIMIT :limit
+) AS page;

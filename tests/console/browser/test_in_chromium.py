@@ -9,7 +9,7 @@ from uuid import uuid4
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.console.conftest import TOKENS
+from tests.console.conftest import TOKENS, launch
 from tests.support.events import ABSENT, created
 from tests.support.waiting import PATIENCE_SECONDS
 
@@ -135,3 +135,16 @@ def test_a_suggestion_shows_its_effect_and_takes_one_key(site, tab, deal):
     press(tab, "a")
     expect(tab.locator("#outcome")).to_contain_text("The ledger has the repair")
     expect(tab.locator("main")).to_contain_text("9,003.00")
+
+
+def test_with_no_file_its_printed_token_signs_in_and_with_no_tables_it_says_so(
+    chromium, deployment
+):
+    console, url = launch(deployment)
+    token = console.wait_for(lambda: re.search(r"Token: (\S+)\n", console.output()), "a token")[1]
+    with chromium.new_page() as tab:
+        tab.goto(url)
+        tab.get_by_label("Token").fill(token)
+        press(tab, "Enter")
+        expect(tab.get_by_role("alert")).to_contain_text("agent-performance init")
+        assert tab.goto(f"{url}/healthz").status == 200
