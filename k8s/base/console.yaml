@@ -3,6 +3,7 @@ kind: Deployment
 metadata:
   name: agent-performance-console
 spec:
+  # Sign-ins and reviews are in its memory.
   replicas: 1
   selector:
     matchLabels:
