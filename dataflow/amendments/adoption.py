@@ -11,7 +11,8 @@ from dataflow.inquiry import standing
 from dataflow.inquiry.reading import Advance, snapshot, unhurried
 from dataflow.inquiry.verification import Difference, Tally, differences
 from dataflow.kafka.cluster import Cluster, PartitionKey
-from dataflow.settings import Topics
+from dataflow.kafka.group import Group
+from dataflow.settings import KafkaSettings
 from dataflow.store import positions, runs, shared_table
 from dataflow.store.connection import Connection
 from dataflow.store.connection import queries as store_queries
@@ -36,16 +37,18 @@ class Adoption(Struct):
     number: int | None = None  # once it has been made
 
 
-def preview(connection: Connection, cluster: Cluster, topics: Topics, advance: Advance) -> Adoption:
+def preview(
+    connection: Connection, cluster: Cluster, settings: KafkaSettings, advance: Advance
+) -> Adoption:
     """Raises Fatal if the table can't be adopted now. It takes no lock."""
     with snapshot(connection):
-        return _plan(connection, cluster, topics, advance)
+        return _plan(connection, cluster, settings, advance)
 
 
 def adopt(
     connection: Connection,
     cluster: Cluster,
-    topics: Topics,
+    settings: KafkaSettings,
     author: Author,
     previewed: Adoption | None,
     advance: Advance,
@@ -56,13 +59,13 @@ def adopt(
     """
     with unhurried(connection), runs.amending(connection):
         queries.lock_rows(connection, agents=None)
-        plan = _plan(connection, cluster, topics, advance)
+        plan = _plan(connection, cluster, settings, advance)
         if previewed and _old_side(plan) != _old_side(previewed):
             raise Fatal(
                 "The old counters or offsets have changed since the preview, so the old consumer "
                 "may still be running. Nothing was changed."
             )
-        group = topics.consumer_group
+        group = settings.consumer_group
         plan.number = record(connection, "adopt", f"group {group}", author)
         queries.save_adoption(
             connection, amendment=plan.number, consumer_group=group, offsets=as_json(plan.offsets)
@@ -74,29 +77,31 @@ def adopt(
     return plan
 
 
-def refuse_members(cluster: Cluster, topics: Topics) -> None:
+def refuse_members(cluster: Cluster, settings: KafkaSettings) -> None:
     if members := cluster.group_members():
         raise Fatal(
-            f"Group {topics.consumer_group} has live members ({', '.join(members)}). "
+            f"Group {settings.consumer_group} has live members ({', '.join(members)}). "
             "Stop the old consumer first. Nothing was changed."
         )
 
 
-def _plan(connection: Connection, cluster: Cluster, topics: Topics, advance: Advance) -> Adoption:
+def _plan(
+    connection: Connection, cluster: Cluster, settings: KafkaSettings, advance: Advance
+) -> Adoption:
     run = runs.latest(connection)
     if run is None:
         raise Fatal("No worker has run on this database. Start one: it goes into shadow by itself.")
     if not run.shadow:
         raise Fatal("The table is ours already, so there is nothing to adopt.")
-    refuse_members(cluster, topics)
+    refuse_members(cluster, settings)
     shared_table.check(connection)
 
-    theirs = (topics.created_topic, topics.status_topic)
+    theirs = (settings.created_topic, settings.status_topic)
     reached = {each.key: each.position for each in positions.current(connection, theirs)}
     keys = [(name, n) for name, t in cluster.inputs().items() for n in range(t.partitions)]
     keys = [key for key in keys if key[0] in theirs]
     # Where it has committed nothing it has read nothing, and Kafka can't take a commit back.
-    offsets = cluster.starts(keys) | cluster.group_offsets(keys)
+    offsets = cluster.starts(keys) | Group(settings).offsets(keys)
     if any(reached.get(key, 0) < offset for key, offset in offsets.items()):
         raise Fatal(
             "The shadow run hasn't read as far as the old consumer, so the numbers would go back. "

@@ -16,7 +16,8 @@ from dataflow.inquiry.reading import Advance, snapshot, unhurried
 from dataflow.inquiry.table import Counters
 from dataflow.inquiry.verification import side_by_side
 from dataflow.kafka.cluster import Cluster
-from dataflow.settings import Topics
+from dataflow.kafka.group import Group
+from dataflow.settings import KafkaSettings
 from dataflow.store import runs
 from dataflow.store.connection import Connection
 
@@ -32,29 +33,35 @@ class Handback(Struct):
     number: int | None  # once the counters are back
 
 
-def preview(connection: Connection, cluster: Cluster, topics: Topics, advance: Advance) -> Handback:
+def preview(
+    connection: Connection, cluster: Cluster, settings: KafkaSettings, advance: Advance
+) -> Handback:
     with snapshot(connection):
-        return _plan(connection, cluster, topics, advance)
+        return _plan(connection, cluster, settings, advance)
 
 
 def undo(
-    connection: Connection, cluster: Cluster, topics: Topics, author: Author, advance: Advance
+    connection: Connection,
+    cluster: Cluster,
+    settings: KafkaSettings,
+    author: Author,
+    advance: Advance,
 ) -> Handback:
     """If it fails between the counters and the offsets, calling it again finishes the job."""
     adoption, *_, undone_by, _ = queries.last_adoption(connection) or (None,) * 5
     if undone_by is not None:
-        plan = preview(connection, cluster, topics, advance)
+        plan = preview(connection, cluster, settings, advance)
     else:
         with unhurried(connection), runs.amending(connection):
             queries.lock_rows(connection, agents=None)
-            plan = _plan(connection, cluster, topics, advance)
+            plan = _plan(connection, cluster, settings, advance)
             plan.number = record(connection, "undo-adopt", f"amendment {adoption}", author)
             effects.write(connection, plan.rows)
             queries.set_shadow(connection, shadow=True)
             queries.mark_undone(connection, amendment=plan.adoption, undone_by=plan.number)
     try:
         _await_end_of_mirroring(connection)
-        cluster.set_group_offsets({each.key: each.offset for each in plan.offsets})
+        Group(settings).set_offsets({each.key: each.offset for each in plan.offsets})
     except (Unavailable, Fatal) as error:
         raise Fatal(
             f"The old counters are back, but the group's offsets aren't ({error}). "
@@ -64,14 +71,16 @@ def undo(
     return plan
 
 
-def _plan(connection: Connection, cluster: Cluster, topics: Topics, advance: Advance) -> Handback:
+def _plan(
+    connection: Connection, cluster: Cluster, settings: KafkaSettings, advance: Advance
+) -> Handback:
     last = queries.last_adoption(connection)
     if last is None or last[-1]:
         raise Fatal("There is no adoption to undo.")
     adoption, group, saved, undone_by, _ = last
-    if group != topics.consumer_group:
+    if group != settings.consumer_group:
         raise Fatal(f"The adoption saved group {group}. Set REWARDS_CONSUMER_GROUP to that.")
-    refuse_members(cluster, topics)
+    refuse_members(cluster, settings)
 
     offsets = msgspec.convert(saved, list[GroupOffset])
     starts = cluster.starts(each.key for each in offsets)

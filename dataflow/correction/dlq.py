@@ -12,7 +12,7 @@ from dataflow.correction.letters import Letter
 from dataflow.errors import Unavailable
 from dataflow.kafka import clients
 from dataflow.kafka.cluster import TIMEOUT, Cluster
-from dataflow.operators.decode import _headers
+from dataflow.kafka.headers import headers_of
 from dataflow.settings import KafkaSettings
 
 Place = tuple[int, int]  # partition, offset
@@ -108,5 +108,5 @@ class Dlq(Cluster):
 
 def _letter(message: Message) -> Letter:
     place = message.partition() or 0, message.offset() or 0
-    headers = dict(_headers(message) or ())
+    headers = dict(headers_of(message) or ())
     return Letter(*place, message.timestamp()[1], message.key(), message.value(), headers)

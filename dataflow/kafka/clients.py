@@ -47,6 +47,14 @@ def translate(error: KafkaError, subject: str) -> Fatal | Unavailable:
     return Unavailable("kafka", f"{subject}: {error.str()}")
 
 
+def ask(subject: str, request: Any, *args: Any, **kwargs: Any) -> Any:
+    """Make a request of a client, with its error translated."""
+    try:
+        return request(*args, **kwargs)
+    except KafkaException as failure:
+        raise translate(failure.args[0], subject) from None
+
+
 def _make(kind: type[Client], settings: KafkaSettings, tuning: Config, fixed: Config) -> Client:
     """The user's file overrides our tuning, but not what exactness rests on."""
     own = _read_properties(settings.kafka_config) if settings.kafka_config else {}

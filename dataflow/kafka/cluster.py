@@ -2,12 +2,10 @@
 
 from collections.abc import Iterable
 from concurrent.futures import Future
-from functools import cached_property
 from time import sleep
 from typing import Any, NamedTuple
 
 from confluent_kafka import (
-    Consumer,
     IsolationLevel,
     KafkaError,
     KafkaException,
@@ -53,7 +51,7 @@ class Cluster:
             # librdkafka's embedded cluster makes a topic only when it is asked about it.
             asking = clients.admin(settings, auto_create=True)
             for name in {*own, *settings.inputs} - metadata.topics.keys():
-                _ask("topic " + name, asking.list_topics, name, timeout=TIMEOUT)
+                clients.ask("topic " + name, asking.list_topics, name, timeout=TIMEOUT)
         else:
             for name in missing:
                 self._create(name)
@@ -114,34 +112,6 @@ class Cluster:
         members = _result(f"group {group}", reply).members
         return [f"{member.client_id} at {member.host.lstrip('/')}" for member in members]
 
-    def group_offsets(self, partitions: Iterable[PartitionKey]) -> dict[PartitionKey, int]:
-        """Of those partitions where the group has committed one."""
-        asked = [TopicPartition(*key) for key in partitions]
-        found = self._ask_group(self._outsider.committed, asked, timeout=2 * TIMEOUT)
-        return {(each.topic, each.partition): each.offset for each in found if each.offset >= 0}
-
-    def set_group_offsets(self, offsets: dict[PartitionKey, int]) -> None:
-        wanted = [TopicPartition(*key, offset) for key, offset in offsets.items()]
-        self._ask_group(self._outsider.commit, offsets=wanted, asynchronous=False)
-
-    @cached_property
-    def _outsider(self) -> Consumer:
-        """It never joins. The admin client can abort the process if a coordinator goes down."""
-        return clients.consumer(self._settings, {"session.timeout.ms": TIMEOUT * 1000})
-
-    def _ask_group(self, request: Any, *args: Any, **kwargs: Any) -> list[TopicPartition]:
-        subject = f"group {self._settings.consumer_group}"
-        try:
-            found: list[TopicPartition] = _ask(subject, request, *args, **kwargs)
-        finally:
-            refusal = self._outsider.poll(0)  # the coordinator's refusal comes this way
-            if refusal and (error := refusal.error()):
-                raise clients.translate(error, subject)
-        for partition in found:
-            if partition.error:
-                raise clients.translate(partition.error, subject)
-        return found
-
     def _offsets(
         self, partitions: Iterable[PartitionKey], spec: Any, isolation: IsolationLevel
     ) -> dict[PartitionKey, int]:
@@ -163,7 +133,9 @@ class Cluster:
 
     def _metadata(self) -> ClusterMetadata:
         try:
-            metadata: ClusterMetadata = _ask("brokers", self._admin.list_topics, timeout=TIMEOUT)
+            metadata: ClusterMetadata = clients.ask(
+                "brokers", self._admin.list_topics, timeout=TIMEOUT
+            )
             return metadata
         finally:
             self._admin.poll(0)  # raises Fatal if the reason is a refused sign-in
@@ -203,11 +175,4 @@ def _has_controller(metadata: ClusterMetadata) -> bool:
 
 
 def _result(subject: str, reply: Future[Any]) -> Any:
-    return _ask(subject, reply.result)
-
-
-def _ask(subject: str, request: Any, *args: Any, **kwargs: Any) -> Any:
-    try:
-        return request(*args, **kwargs)
-    except KafkaException as failure:
-        raise clients.translate(failure.args[0], subject) from None
+    return clients.ask(subject, reply.result)

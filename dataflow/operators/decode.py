@@ -3,17 +3,17 @@
 import logging
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
-from operator import call
 
 import bytewax.operators as op
 from bytewax.dataflow import Stream
 from confluent_kafka import Message
 
 from dataflow.domain.contract import Contract, UnknownStatus, has_other_version, identify
-from dataflow.domain.envelope import Headers, unwrap
+from dataflow.domain.envelope import unwrap
 from dataflow.domain.facts import Fact
 from dataflow.domain.values import Invalid
 from dataflow.items import DeadLetter, Facts, Messages, Receipt
+from dataflow.kafka.headers import headers_of
 from dataflow.lifecycle import guarded
 from dataflow.operators.sampling import Sampling
 from dataflow.run import Run
@@ -54,7 +54,7 @@ class Decoder:
         sampling = Sampling(batch) if tracing.tracer else None
 
         for message in batch.messages:
-            headers, unwrapped = _headers(message), None
+            headers, unwrapped = headers_of(message), None
             try:
                 payload, metadata = unwrapped = unwrap(message.value(), headers)
                 fact = read(carries, payload, metadata)
@@ -88,18 +88,6 @@ class Decoder:
         if self._run.shadow:
             batch.progress.withheld, letters = [_withhold(each, batch) for each in letters], []
         return [Facts(facts), Receipt(letters, batch.progress)]
-
-
-def _headers(message: Message) -> Headers | None:
-    """A name that isn't UTF-8 takes the other headers with it.
-
-    The client then returns a broken list with its error still pending. A direct call may miss
-    that, and `call` doesn't.
-    """
-    try:
-        return call(Message.headers, message)  # type: ignore[return-value]
-    except (SystemError, UnicodeError):
-        return None
 
 
 def _is_news(message: Message, batch: Messages) -> bool:

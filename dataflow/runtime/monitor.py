@@ -11,6 +11,7 @@ from confluent_kafka import TIMESTAMP_NOT_AVAILABLE, Consumer, KafkaError, Topic
 from dataflow.errors import Unavailable
 from dataflow.kafka import clients
 from dataflow.kafka.cluster import TIMEOUT, Cluster, NoSuchTopic, PartitionKey, Topic
+from dataflow.kafka.group import Group
 from dataflow.lifecycle import lifecycle
 from dataflow.retry import patiently
 from dataflow.run import Lead, Run
@@ -30,6 +31,7 @@ class Monitor:
         self._run = run
         self._cluster = cluster
         self._peeker: Consumer | None = None
+        self._group = Group(run.settings)
         self._mirroring = Lock()
         self._lag = 0.0
         self._lag_known_at = time()
@@ -107,7 +109,7 @@ class Monitor:
         """The group's offsets are only for lag tools, so a failure here holds nothing up."""
         with self._mirroring:
             try:
-                self._cluster.set_group_offsets(self._lead.stored.copy())
+                self._group.set_offsets(self._lead.stored.copy())
             except Unavailable as error:
                 log.warning("offsets-not-mirrored", cause=error.cause)
                 return False

@@ -9,6 +9,7 @@ from dataflow.amendments import adoption
 from dataflow.amendments.record import Author
 from dataflow.errors import Fatal, Unavailable
 from dataflow.kafka.cluster import Cluster
+from dataflow.kafka.group import Group
 from dataflow.settings import Settings
 from dataflow.store.connection import session
 from tests.commands.old_consumer import RUB, OldConsumer
@@ -94,7 +95,7 @@ def test_take_over_and_hand_back(operator):
     ]
     assert deployment.row(same) == fold([same, afterwards])[same.row]
 
-    with patch.object(Cluster, "set_group_offsets", side_effect=Unavailable("kafka", "down")):
+    with patch.object(Group, "set_offsets", side_effect=Unavailable("kafka", "down")):
         assert "Don't start the old" in operator("adopt", "--undo", "--yes", exits=1).stderr
     operator("adopt", "--undo", "--yes")
 
