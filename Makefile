@@ -23,7 +23,7 @@ test-faults: install ## Run the fault tests: crashes, outages and clusters, on A
 	$(BIN)/pytest tests/faults --numprocesses=3 --timeout=600 $(ARGS)
 
 test-deploy: install ## Run the product from its manifests, and with least privilege
-	$(BIN)/pytest tests/deploy --numprocesses=2 --dist=loadfile $(ARGS)
+	$(BIN)/pytest tests/deploy $(ARGS)
 
 test-browser: install ## Run the console in Chromium, which must be on PATH
 	$(BIN)/pytest tests/console/browser $(ARGS)
