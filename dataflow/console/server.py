@@ -1,5 +1,6 @@
 """Serving the console."""
 
+import signal
 import socket
 from collections.abc import Callable
 from contextlib import suppress
@@ -31,6 +32,7 @@ def serve(host: str, port: int, say: Callable[[str], None]) -> None:
         server_header=False,
         timeout_graceful_shutdown=5,
     )
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # uvicorn raises it again at its end
     with _listen(host, port) as listener, suppress(KeyboardInterrupt):
         say(f"Console: http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
         if gate.made_token:
