@@ -20,7 +20,7 @@ JANUARY = "2026-01-15T12:00:00.1234567+03:00"
 FEBRUARY = "2026-02-15T12:00:00+03:00"
 MARCH = "2026-03-15T12:00:00+03:00"
 
-ABSENT = object()
+ABSENT = ...  # as a field's value, it leaves the field out
 
 # An amount goes out as a JSON number, digit for digit.
 encode = msgspec.json.Encoder(decimal_format="number").encode
