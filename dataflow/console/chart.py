@@ -60,7 +60,7 @@ def draw(days: Days) -> Chart:
         points.append(Point(day, accrued[known], paid[known], 100 * step / steps))
     highest = max(max(point.accrued, point.paid) for point in points)
     bands = (
-        Decimal(each) * 10**power for power in count() for each in (1, 1.5, 2, 2.5, 3, 4, 5, 8)
+        Decimal(each) * 10**power for power in count() for each in (1, 1.5, 2, 2.5, 3, 4, 5, 6, 8)
     )
     return Chart(points, next(band * _BANDS for band in bands if band * _BANDS >= highest))
 

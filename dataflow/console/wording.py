@@ -19,6 +19,7 @@ _LABELS = {
     drafts.REASON: "Cancel reason",
     "CommissionAmount": "Commission",
 }
+_PROBLEMS = {"not-json": "not JSON", "number": "sent as a number", "no-offset": "no time zone"}
 _AGES = ((86_400, "d"), (3_600, "h"), (60, "min"))
 
 
@@ -59,16 +60,20 @@ def label(field: str) -> str:
     return _LABELS.get(field, field)
 
 
+def problem(code: str) -> str:
+    return _PROBLEMS.get(code, code.replace("-", " "))
+
+
 def headline(cause: str) -> str:
     if cause == CONFLICT:
         return "Contradicts the ledger"
     reason, _, code = cause.partition("=")
-    field, _, problem = reason.rpartition(".")
-    return f"{label(field)}: {problem.replace('-', ' ')}{f' ({code})' if code else ''}"
+    field, _, fault = reason.rpartition(".")
+    return f"{label(field)}: {problem(fault)}{f' ({code})' if code else ''}"
 
 
 def group_url(cause: str) -> str:
     return f"/cases/group?{urlencode({'cause': cause})}"
 
 
-FILTERS = (figure, step, moment, age, percent, counted, label, headline, group_url)
+FILTERS = (figure, step, moment, age, percent, counted, label, problem, headline, group_url)

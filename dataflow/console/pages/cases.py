@@ -7,7 +7,7 @@ from dataflow.console.previews import row_changes
 from dataflow.console.web import PAGE, CaseId, Cause, Console, Cursor, redirect, render
 from dataflow.console.wording import group_url
 from dataflow.correction import cases, dossier
-from dataflow.correction.drafts import AGENT, TENANT
+from dataflow.correction.drafts import AGENT, KIND, TENANT, differences
 from dataflow.inquiry import table
 from dataflow.inquiry.reading import snapshot
 
@@ -49,12 +49,15 @@ def case(request: Request, console: Console, case_id: CaseId) -> Response:
             effects = [row_changes(connection, case.draft.fields)]
         terms = case.terms or case.draft.fields
         rows = table.agent(connection, terms[AGENT]).rows if AGENT in terms else []
+    own = case.draft.fields
+    stated = [fact.fields for fact in found.facts if fact.fields[KIND] == own.get(KIND)]
     return render(
         request,
         "case",
         case=case,
         facts=found.facts,
         decisions=found.decisions,
+        disputed={field: each[field] for each in stated for field in differences(own, each)},
         effects=effects,
         agent_id=terms.get(AGENT),
         rows=[row for row in rows if row.tenant_id == terms.get(TENANT)],
