@@ -8,6 +8,7 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
+import httpx
 import psutil
 import psycopg
 import pytest
@@ -148,6 +149,10 @@ def test_keep_serves_the_printed_settings_until_ctrl_c(demo):
     with psycopg.connect(settings["REWARDS_DATABASE_URL"], autocommit=True) as connection:
         query = "select commission_accrued_total from rewards.agent_performance"
         wait_for(lambda: connection.execute(query).fetchall() == [(123,)], "the new event")
+    url, token = re.search(r"^Console: (\S+)\nToken: (\S+)$", demo.output, re.MULTILINE).groups()
+    bearer = {"Authorization": f"Bearer {token}"}
+    agent = httpx.get(f"{url}/api/agents/{AGENT}", headers=bearer, trust_env=False, timeout=60)
+    assert agent.json()["lifetime"][0]["deals_won_count"] == 2
 
     demo.process.send_signal(signal.SIGINT)
     assert demo.finish() == 0

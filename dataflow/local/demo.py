@@ -8,6 +8,7 @@ from pathlib import Path
 
 from rich.console import Console
 
+from dataflow import console as web
 from dataflow.errors import Fatal
 from dataflow.local import mending, report
 from dataflow.local.event_files import read_events
@@ -61,6 +62,7 @@ def _keep(sandbox: Sandbox, console: Console) -> None:
         *(f"export {name}={shlex.quote(value)}" for name, value in sandbox.settings.items()),
         "agent-performance cases list",
         "",
+        *(sandbox.start_console() if web.is_installed() else [web.INSTALL]),
         f"Metrics: {metrics_url}",
         f"Log: {sandbox.log}",
         "This Kafka keeps only 5 MB of each partition, so send larger loads in parts.",

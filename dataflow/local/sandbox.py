@@ -107,7 +107,17 @@ class Sandbox:
 
     def start_corrector(self, *, stop_at_end: bool) -> Child:
         settings = {"REWARDS_STOP_AT_END": str(stop_at_end), "REWARDS_METRICS_ADDRESS": "off"}
-        return self._start(["dataflow.correction.flow"], self.corrector_log, settings)
+        return self._start(
+            ["bytewax.run", "dataflow.correction.flow"], self.corrector_log, settings
+        )
+
+    def start_console(self) -> list[str]:
+        """Returns the lines that give its address and its token."""
+        log = self._folder / "console.log"
+        console = self._start(["dataflow.cli", "console", "--port", "0"], log, {})
+        console.wait_until_ready("The console", lambda: "Token: " in log.read_text())
+        lines = log.read_text().splitlines()
+        return [line for line in lines if line.startswith(("Console: ", "Token: "))]
 
     def wait_for(self, worker: Child, name: str = "The worker") -> None:
         """Blocks until the worker exits. Raises Fatal, with its last words, if it failed."""
@@ -131,11 +141,11 @@ class Sandbox:
         self._dlq_positions = dict(enumerate(ends))
 
     def _start_worker(self, **settings: str) -> Child:
-        flow = ["dataflow.flow", "-r", "recovery", "-s", "10", "-b", "0"]
+        flow = ["bytewax.run", "dataflow.flow", "-r", "recovery", "-s", "10", "-b", "0"]
         return self._start(flow, self.log, settings)
 
-    def _start(self, flow: list[str], log: Path, settings: dict[str, str]) -> Child:
-        command = [sys.executable, "-m", "bytewax.run", *flow]
+    def _start(self, module: list[str], log: Path, settings: dict[str, str]) -> Child:
+        command = [sys.executable, "-m", *module]
         child = Child(
             command, log, cwd=self._folder, env={**os.environ, **self.settings, **settings}
         )
