@@ -26,6 +26,7 @@ class Lead:
     # For each partition: the position in PostgreSQL, and the offset up to which readers see facts.
     stored: dict[tuple[str, int], int] = field(default_factory=dict)
     visible: dict[tuple[str, int], int] = field(default_factory=dict)
+    read: dict[tuple[str, int], Position] = field(default_factory=dict)  # as the sink last heard
     positions_stored: Event = field(default_factory=Event)
 
 

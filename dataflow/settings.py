@@ -81,8 +81,9 @@ class DatabaseSettings(_Environment):
             parts = conninfo_to_dict(url.get_secret_value())
         except ProgrammingError:
             raise ValueError(advice) from None
-        names = f"{parts.get('host')} {parts.get('dbname')}"
-        if "@" in names or str(parts.get("port", "")).strip("0123456789,"):
+        names = f"{parts.get('host')} {parts.get('dbname')} {parts.get('user')}"
+        misread = set(names) & set(";=") or "@" in f"{parts.get('host')} {parts.get('dbname')}"
+        if misread or str(parts.get("port", "")).strip("0123456789,"):
             raise ValueError(advice)
         return url
 

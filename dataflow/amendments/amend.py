@@ -135,14 +135,24 @@ def _pick_winners(
         allowed = [
             each
             for each in rivals
-            if winners is None
-            or (each.topic_number, each.kafka_partition, each.kafka_offset) in winners
+            if (not _is_earlier(each, fact) if winners is None else _origin(each) in winners)
         ]
         if allowed:
             winner = allowed[-1]
             # A phantom with better terms is still a phantom.
             plan.edits.append((fact, structs.replace(winner, voided=fact.voided)))
             plan.overruled += [e for e in rivals if e is not winner and disagree(winner, e)]
+
+
+def _is_earlier(conflict: Fact, fact: Fact) -> bool:
+    """The later event may have been read first, and then the ledger has it already."""
+    return bool(
+        conflict.occurred_at and fact.occurred_at and conflict.occurred_at < fact.occurred_at
+    )
+
+
+def _origin(fact: Fact) -> Origin:
+    return fact.topic_number, fact.kafka_partition, fact.kafka_offset
 
 
 def _essence(plan: Plan) -> object:

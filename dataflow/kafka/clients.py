@@ -1,5 +1,6 @@
 """Making Kafka clients, and telling a wrong setting from an outage."""
 
+import re
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -89,7 +90,7 @@ def _read_properties(path: Path) -> Config:
     for number, line in enumerate(map(str.strip, lines), 1):
         if line and not line.startswith("#"):
             name, equals, value = line.partition("=")
-            if not equals:
+            if not equals or not re.fullmatch(r"[\w.]+", name.strip()):
                 raise Fatal(f"REWARDS_KAFKA_CONFIG: line {number} of {path} isn't NAME=VALUE")
             properties[name.strip()] = value.strip()
     return properties

@@ -39,12 +39,12 @@ class Cluster:
     """Every method blocks for a few seconds at most, and raises Unavailable or Fatal."""
 
     def __init__(self, settings: KafkaSettings) -> None:
-        self._settings = settings
+        self.settings = settings
         self._admin = clients.admin(settings)
 
     def create_own_topics(self) -> list[str]:
         """Make the DLQ and the corrected topic if they are missing. Returns those that were."""
-        settings, metadata = self._settings, self._metadata()
+        settings, metadata = self.settings, self._metadata()
         own = (settings.dlq_topic, settings.corrected_topic)
         missing = [name for name in own if name not in metadata.topics]
         if not _has_controller(metadata):
@@ -61,8 +61,8 @@ class Cluster:
         """Stop now for a permission that the first event would otherwise find missing."""
         if not _has_controller(self._metadata()):
             return
-        needs = dict.fromkeys(self._settings.inputs, AclOperation.READ)
-        needs[self._settings.dlq_topic] = AclOperation.WRITE
+        needs = dict.fromkeys(self.settings.inputs, AclOperation.READ)
+        needs[self.settings.dlq_topic] = AclOperation.WRITE
         for name, topic in self._describe(needs, include_authorized_operations=True).items():
             allowed = topic.authorized_operations
             if allowed and needs[name] not in allowed:
@@ -71,8 +71,9 @@ class Cluster:
                     f"on topic {name}."
                 )
 
-    def inputs(self) -> dict[str, Topic]:
-        metadata, names = self._metadata(), list(self._settings.inputs)
+    def inputs(self, *, identified: bool = False) -> dict[str, Topic]:
+        """`identified` says that this cluster has given topic ids before."""
+        metadata, names = self._metadata(), list(self.settings.inputs)
         for name in names:
             if name not in metadata.topics:
                 raise NoSuchTopic(
@@ -80,6 +81,8 @@ class Cluster:
                     "Create it, grant access, or correct the REWARDS_*_TOPIC setting."
                 )
         if not _has_controller(metadata):
+            if identified:
+                raise Unavailable("kafka", "the cluster has no controller at the moment")
             return {name: Topic("", len(metadata.topics[name].partitions)) for name in names}
         return {
             name: Topic(str(topic.topic_id), len(topic.partitions))
@@ -105,7 +108,7 @@ class Cluster:
 
     def group_members(self) -> list[str]:
         """The clients that have joined the group. We never do. The embedded cluster can't tell."""
-        group = self._settings.consumer_group
+        group = self.settings.consumer_group
         if not _has_controller(self._metadata()):
             return []
         reply = self._admin.describe_consumer_groups([group], request_timeout=TIMEOUT)[group]

@@ -63,7 +63,7 @@ class Monitor:
 
     def _look(self, opened: dict[str, Topic]) -> None:
         try:
-            topics = self._cluster.inputs()
+            topics = self._cluster.inputs(identified=any(t.kafka_id for t in opened.values()))
         except NoSuchTopic as missing:  # perhaps about to be made again
             raise Unavailable("kafka", str(missing)) from None
         if topics != opened:

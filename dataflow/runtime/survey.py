@@ -34,10 +34,10 @@ def survey(connection: Connection, cluster: Cluster) -> list[Partition]:
 
     The caller holds the writer's lock, in a transaction that goes on to store the positions.
     """
-    topics = cluster.inputs()
+    stored = positions.current(connection, cluster.settings.inputs)
+    topics = cluster.inputs(identified=any(position.kafka_id for position in stored))
     keys = [(name, number) for name, topic in topics.items() for number in range(topic.partitions)]
     starts, ends = cluster.starts(keys), cluster.ends(keys)
-    stored = positions.current(connection, topics)
 
     found = []
     for name, topic in topics.items():

@@ -80,10 +80,13 @@ def review(run: Run, error: BaseException) -> BaseException:
             error = BadState(f"the recovery state couldn't be loaded ({type(error).__name__})")
         elif run.clustered and _is_from_bytewax(error):
             error = Stale("a process of the cluster has gone")
-    if isinstance(error, BadState):
+    if isinstance(error, BadState) or (isinstance(error, Stale) and run.lead):
         # If this fails, the next run meets the same state and asks again.
         with suppress(Unavailable, Fatal, Stale), session(run.settings) as connection:
-            queries.ask_to_start_over(connection)
+            if isinstance(error, BadState):
+                queries.ask_to_start_over(connection)
+            if run.lead:  # so that the next run doesn't send this epoch's dead letters again
+                positions.store_dead_lettered(connection, list(run.lead.read.values()))
     return error
 
 

@@ -11,7 +11,6 @@ from dataflow.sinks.sync import Sync
 from dataflow.sinks.work import Work
 from dataflow.sinks.writer import Writer
 from dataflow.snapshots import Mark, seal, unseal
-from dataflow.store.positions import Position
 from dataflow.telemetry import metrics
 
 
@@ -42,7 +41,6 @@ class _Partition(StatefulSinkPartition[SinkItem, bytes]):
         self._sync = Sync(lead)
         self._catch_up = CatchUp(run.positions)
         self._stored = {position.key: position for position in run.positions}
-        self._read: dict[tuple[str, int], Position] = {}
 
     @guarded
     def write_batch(self, values: list[SinkItem]) -> None:
@@ -57,8 +55,8 @@ class _Partition(StatefulSinkPartition[SinkItem, bytes]):
         """Blocks until the whole epoch is durable."""
         # With several workers a position can overtake its facts, but not the end of its epoch.
         with self._writer.work() as work:
-            work.positions += [p for key, p in self._read.items() if p != self._stored[key]]
-        self._stored |= self._read
+            work.positions += [p for key, p in self._lead.read.items() if p != self._stored[key]]
+        self._stored |= self._lead.read
         self._writer.flush()
 
         lead = self._lead
@@ -82,7 +80,7 @@ class _Partition(StatefulSinkPartition[SinkItem, bytes]):
                 if item.synced and not self._sync.done:
                     self._sync.note(item.synced, work)
             case Progress():
-                self._read |= {position.key: position for position in item.positions}
+                self._lead.read |= {position.key: position for position in item.positions}
                 work.withheld += item.withheld
                 self._catch_up.expect(item)
             case Report() if self._sync.done:

@@ -3,13 +3,16 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 import aiosql
 import psycopg
 from psycopg import errors
+from psycopg.abc import Buffer
 from psycopg.conninfo import conninfo_to_dict
+from psycopg.types.datetime import TimestamptzLoader
 
 from dataflow.errors import BadState, Fatal, Stale, Unavailable
 from dataflow.settings import DatabaseSettings
@@ -23,11 +26,24 @@ _DEFAULTS = {
     "keepalives_count": 3,
 }
 
+_ENDS_OF_TIME = {
+    b"-infinity": datetime.min.replace(tzinfo=UTC),
+    b"infinity": datetime.max.replace(tzinfo=UTC),
+}
+
 # A failed connection has no error code. Whatever isn't known to be a mistake is an outage.
 _is_wrong_setting = re.compile(
     "authentication failed|no password supplied|does not exist|pg_hba.conf|permission denied"
     "|not permitted to log in|certificate|does not support SSL|invalid .* value"
+    "|проверку подлинности|не существует|доступ к базе|вход запрещён"  # noqa: RUF001
 ).search
+
+
+class _AnyTime(TimestamptzLoader):
+    """Other services' rows may hold -infinity, which is how .NET's least time is stored."""
+
+    def load(self, data: Buffer) -> datetime:
+        return _ENDS_OF_TIME.get(bytes(data)) or super().load(data)
 
 
 class Connection(psycopg.Connection[tuple[Any, ...]]):
@@ -60,6 +76,7 @@ def connect(
         if _is_wrong_setting(cause):
             raise Fatal(f"REWARDS_DATABASE_URL: {cause}") from None
         raise Unavailable("postgres", cause) from None
+    connection.adapters.register_loader("timestamptz", _AnyTime)
     connection.patience = patience or settings.database_timeout_seconds
     if connection.info.server_version < 140000:
         raise Fatal("REWARDS_DATABASE_URL: PostgreSQL 14 or later is needed")

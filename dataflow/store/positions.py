@@ -34,3 +34,8 @@ def current(connection: Connection, topics: Iterable[str]) -> list[Position]:
 
 def store(connection: Connection, positions: Iterable[Position]) -> None:
     queries.set_position(connection, [position._asdict() for position in positions])
+
+
+def store_dead_lettered(connection: Connection, positions: Iterable[Position]) -> None:
+    """Store only how far dead letters have been sent, which doesn't wait for any fact."""
+    queries.note_dead_lettered(connection, [position._asdict() for position in positions])

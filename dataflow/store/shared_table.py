@@ -32,6 +32,8 @@ _NEEDS = {
     "updated_at": _Need("timestamp with time zone", "timestamp.*"),
 }
 
+_only_forbids_negatives = re.compile(r"CHECK (\(*\w+ >= \(?0\)?(::numeric)?\)+( AND )?)+").fullmatch
+
 
 class _Column(NamedTuple):
     name: str
@@ -58,10 +60,22 @@ def check(connection: Connection) -> None:
             changes.append(f"ALTER COLUMN {column.quoted} {_make_optional(column)}")
     if not queries.table_has_key(connection):
         changes.append("ADD UNIQUE (agent_user_id, tenant_id)")
-    if not changes:
+    # One event that broke any of these would stop the counters of every agent.
+    for name, rule in queries.table_rules(connection, columns=list(_NEEDS)):
+        if not _only_forbids_negatives(rule):
+            changes.append(f"DROP CONSTRAINT {name}")
+    statements = []
+    for index, constraint in queries.narrower_keys(connection, columns=list(_NEEDS)):
+        if constraint:
+            changes.append(f"DROP CONSTRAINT {constraint}")
+        else:
+            statements.append(f"DROP INDEX {index};")
+    if changes:
+        statements.append(f"ALTER TABLE {_TABLE} {', '.join(changes)};")
+    if not statements:
         return
 
-    fix = f"ALTER TABLE {_TABLE} {', '.join(changes)};"
+    fix = " ".join(statements)
     if " TYPE " in fix and (view := queries.summary_definition(connection)):
         fix = f"DROP VIEW {_SUMMARY}; {fix} CREATE VIEW {_SUMMARY} AS {' '.join(view.split())}"
     raise Fatal(f"{_TABLE} can't hold our values exactly, so nothing was written. Run: {fix}")

@@ -28,6 +28,7 @@ def connect(deployment):
 def deals(shared):
     """Each test has an agent of its own."""
     names = ["asked", "listed", "timed", "placed", "moved", "thrice", "upheld", "dormant"]
+    names += ["resent", "endless"]
     d = SimpleNamespace(**{name: created(100, agent=uuid4()) for name in names})
     topics = shared.deployment.topics
     d.first, d.last = created(1, agent=(agent := uuid4())), created(2, at=MARCH, agent=agent)
@@ -38,6 +39,7 @@ def deals(shared):
     topics.send(d.asked, d.listed, d.listed.cancelled(30), d.moved, d.thrice, d.upheld, d.dormant)
     topics.send(d.first, d.middle, d.last, d.heir, d.upheld.but(amount=5), d.dormant.but(amount=5))
     topics.send(*(d.thrice.but(amount=amount) for amount in (2, 3, 3)))
+    topics.send(d.endless, d.resent, topics.message(d.resent.but(amount=1), OccurredAt=NOON))
     shared.deployment.run()
     return d
 
@@ -180,3 +182,21 @@ def test_what_is_applied_is_what_was_previewed_while_the_worker_goes_on(operator
         amend.apply(connection, void, author, previewed)
 
     assert deployment.row(phantom).counters == (1, 0, 7, 0)
+
+
+def test_supersede_leaves_a_fact_that_is_later_than_its_conflict(shared, deals):
+    assert not shared.amend("supersede", "--accrual", deals.resent.accrual)["applied"]
+    assert shared.deployment.row(deals.resent).accrued == 100
+
+
+def test_row_with_an_infinite_time_from_another_service_can_be_amended(shared, deals):
+    database, agent = shared.deployment.database, deals.endless.agent
+    table = "rewards.agent_performance"
+    database.execute(
+        f"UPDATE {table} SET first_activity_at = '-infinity' WHERE agent_user_id = %s", agent
+    )
+
+    shared.amend("void", "--accrual", deals.endless.accrual)
+
+    kept = f"SELECT first_activity_at < '1000-01-01' FROM {table} WHERE agent_user_id = %s"
+    assert database.value(f"{kept} AND deals_won_count = 0", agent)

@@ -118,6 +118,10 @@ UNFIT = {
         "first_activity_at": "timestamp NOT NULL",
         "deals_lost_count": None,
     },
+    "constraints that an event could break": {
+        "agent_user_id": "uuid NOT NULL UNIQUE",
+        "commission_paid_total": "numeric CHECK (commission_paid_total <= commission_accrued_total)",
+    },
     "another key": {"id": "uuid DEFAULT gen_random_uuid()", "key": "id"},
 }
 
@@ -151,3 +155,17 @@ def test_first_start_leaves_alone_counters_that_no_ledger_explains(deployment, d
         assert deployment.run().logged("shadow")
 
     assert database.image() == before
+
+
+def test_foreign_key_stops_us_but_a_check_against_negatives_does_not(deployment, deal):
+    database = deployment.database
+    database.execute("CREATE TABLE tenants (id uuid PRIMARY KEY)")
+    make_their_table(
+        database,
+        tenant_id="uuid NOT NULL CONSTRAINT to_tenant REFERENCES tenants",
+        commission_paid_total="numeric CHECK (commission_paid_total >= 0 AND deals_won_count >= 0)",
+    )
+
+    message = deployment.launch(stop_at_end="true").refusal()
+
+    assert message.endswith("ALTER TABLE rewards.agent_performance DROP CONSTRAINT to_tenant;")

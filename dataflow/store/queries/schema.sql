@@ -37,6 +37,29 @@ SELECT EXISTS (
       ) = ARRAY['agent_user_id', 'tenant_id']
 );
 
+-- name: table_rules(columns)
+-- Constraints on these columns that a valid event could break, as (name, definition).
+SELECT quote_ident(conname), pg_get_constraintdef(oid)
+FROM pg_constraint
+WHERE conrelid = to_regclass('rewards.agent_performance') AND contype IN ('c', 'f', 'x')
+  AND conkey && ARRAY(
+      SELECT attnum FROM pg_attribute WHERE attrelid = conrelid AND attname = ANY(:columns)
+  )
+ORDER BY conname;
+
+-- name: narrower_keys(columns)
+-- Unique indexes that two of our rows could collide in, as (index, its constraint if it has one).
+SELECT indexrelid::regclass::text,
+       (SELECT quote_ident(conname) FROM pg_constraint
+        WHERE conindid = indexrelid AND conrelid = indrelid AND contype IN ('p', 'u'))
+FROM pg_index, LATERAL (
+    SELECT array_agg(attname::text) AS names FROM pg_attribute
+    WHERE attrelid = indrelid AND attnum = ANY(indkey)
+) AS key
+WHERE indrelid = to_regclass('rewards.agent_performance') AND indisunique AND indpred IS NULL
+  AND names <@ :columns::text[] AND NOT names @> ARRAY['agent_user_id', 'tenant_id']
+ORDER BY 1;
+
 -- name: summary_definition()$
 -- The view stands in the way of a change of type, so a fix has to make it again.
 SELECT pg_get_viewdef(to_regclass('rewards.agent_performance_summary'));
