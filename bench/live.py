@@ -36,7 +36,8 @@ def measure(heat: Heat, restarts: int, seconds: float, idle_seconds: float) -> d
         figures = latency.measure(heat.servers, heat.dataset, seconds)
         figures["cpu_percent"] = 100 * (processes.cpu_seconds() - before) / seconds
         samples["latency"] = [figures]
-        sleep(SNAPSHOT_SECONDS + 2)  # the last positions are stored with the next snapshot
+        # The next epoch snapshots the last events, and the one after deletes the snapshot before.
+        sleep(2 * SNAPSHOT_SECONDS + 2)
         samples["idle"] = [_idle(heat, processes, idle_seconds)]
     with _started(heat, samples["restart-after-kill"]) as processes:
         processes.stop()

@@ -1,7 +1,7 @@
 """Accruals in memory: which facts are new, and what each new one changes."""
 
 from decimal import Decimal, localcontext
-from typing import Any, Final
+from typing import Any, Final, NamedTuple
 
 from msgspec import Struct, msgpack
 from xxhash import xxh3_64_intdigest as digest
@@ -24,12 +24,24 @@ Change = tuple[Fact, Reversal | None]
 PAID_AND_CANCELLED: Final = "paid-and-cancelled"
 CANCELLED_ELSEWHERE: Final = "cancelled-in-another-row-or-currency"
 
-# An accrual is remembered in about 45 bytes, as a packed list: for each kind, a digest of the
-# counted fact's terms; then the stake of a creation or cancellation that awaits the other.
-_SLOTS = {kind: slot for slot, kind in enumerate(KINDS)}
-_PAID_SLOT, _CANCELLED_SLOT, _STAKE = _SLOTS[PAID], _SLOTS[CANCELLED], len(KINDS)
-_UNSEEN: list[Any] = [None] * (len(KINDS) + 1)
-_pack, _unpack = msgpack.Encoder().encode, msgpack.Decoder().decode
+
+class _Terms(NamedTuple):
+    """What two messages about one fact must agree on, and whether the fact counts."""
+
+    account: int  # a digest of agent, tenant and currency
+    amount: str
+    detail: Any  # a creation's time, a cancellation's reason, or 0
+    voided: bool
+
+
+# An accrual is remembered in about 33 bytes, as a packed list: the account and amount of its first
+# fact, then a slot for each kind. A slot holds the fact's detail if it shares those two, as nearly
+# all do, and otherwise its whole terms.
+_SLOTS = {kind: slot for slot, kind in enumerate(KINDS, 2)}
+_UNSEEN = [None] * len(KINDS)
+_CANCELLED_SLOT = _SLOTS[CANCELLED]
+_DEAL_CANCELLED = fold_name(DEAL_CANCELLED)
+_pack_into, _unpack = msgpack.Encoder().encode_into, msgpack.Decoder().decode
 
 
 class Sifted(Struct, gc=False):
@@ -50,56 +62,62 @@ class Accruals(Struct, array_like=True):
 
     def sift(self, facts: list[Fact]) -> Sifted:
         """Remember the new facts. The first message to state a fact wins."""
-        sifted, known = Sifted(), self.known
+        sifted, known, buffer = Sifted(), self.known, bytearray()
         with localcontext(EXACT):
             for fact in facts:
+                account = digest(f"{fact.agent_user_id}{fact.tenant_id}{fact.currency_id}".encode())
+                amount = str(fact.amount.normalize())
+                reason = fact.cancel_reason
+                detail = fact.completed_at or (fold_name(reason) if reason else 0)
+
                 key = bytes.fromhex(fact.accrual_id.replace("-", ""))
                 packed = known.get(key)
-                accrual = _UNSEEN.copy() if packed is None else _unpack(packed)
-                kind, reason = fact.kind, fact.cancel_reason
+                accrual = [account, amount, *_UNSEEN] if packed is None else _unpack(packed)
+                usual = accrual[0] == account and accrual[1] == amount and not fact.voided
+                entry = detail if usual else [account, amount, detail, fact.voided]
+                kind = fact.kind
                 slot = _SLOTS[kind]
-                terms = (
-                    fact.agent_user_id,
-                    fact.tenant_id,
-                    fact.currency_id,
-                    fact.amount.normalize(),
-                    reason and fold_name(reason),
-                    fact.completed_at,
-                )
-                signature = digest(_pack(terms))
 
-                if accrual[slot] is not None:
+                if (counted := accrual[slot]) is not None:
                     sifted.duplicates.append(fact)
-                    if accrual[slot] != signature:
+                    if counted != entry and _terms(accrual, kind)[:3] != (account, amount, detail):
                         sifted.conflicts.append(fact)
                     continue
 
-                accrual[slot] = signature
+                accrual[slot] = entry
+                _pack_into(accrual, buffer)
+                known[key] = bytes(buffer)  # a copy has no spare room, as `encode`'s result would
                 if kind not in COUNTED_KINDS or fact.voided:
                     sifted.neutral.append(fact)
+                elif accrual[_CANCELLED_SLOT] is None:
+                    sifted.changes.append((fact, None))
                 else:
-                    reversal = None if kind == PAID else _meet(accrual, fact, sifted)
-                    sifted.changes.append((fact, reversal))
-                    if kind != CREATED and accrual[_PAID_SLOT] and accrual[_CANCELLED_SLOT]:
-                        sifted.anomalies.append((PAID_AND_CANCELLED, fact))
-                known[key] = _pack(accrual)
+                    sifted.changes.append((fact, _meet_cancellation(accrual, fact, sifted)))
         self.facts += len(facts) - len(sifted.duplicates)
         return sifted
 
 
-def _meet(accrual: list[Any], fact: Fact, sifted: Sifted) -> Reversal | None:
-    """Pair a creation with its cancellation, whichever comes first."""
-    account = digest(_pack((fact.agent_user_id, fact.tenant_id, fact.currency_id)))
-    deal_cancelled = fact.cancel_reason == DEAL_CANCELLED
-    if accrual[_STAKE] is None:
-        accrual[_STAKE] = (account, fact.amount, deal_cancelled)
+def _meet_cancellation(accrual: list[Any], fact: Fact, sifted: Sifted) -> Reversal | None:
+    """Pair a cancellation with its accrual's payment and creation, whichever comes first."""
+    if not _counts(accrual, CANCELLED):
         return None
-
-    other_account, other_amount, other_deal_cancelled = accrual[_STAKE]
-    accrual[_STAKE] = None
-    if other_account != account:
+    if fact.kind != CREATED and _counts(accrual, PAID):
+        sifted.anomalies.append((PAID_AND_CANCELLED, fact))
+    if fact.kind == PAID or not _counts(accrual, CREATED):
+        return None
+    created, cancelled = _terms(accrual, CREATED), _terms(accrual, CANCELLED)
+    if created.account != cancelled.account:
         sifted.anomalies.append((CANCELLED_ELSEWHERE, fact))
         return None
-    if fact.kind == CREATED:
-        return reverse(fact.amount, Decimal(other_amount), other_deal_cancelled)
-    return reverse(Decimal(other_amount), fact.amount, deal_cancelled)
+    deal_cancelled = cancelled.detail == _DEAL_CANCELLED
+    return reverse(Decimal(created.amount), Decimal(cancelled.amount), deal_cancelled)
+
+
+def _counts(accrual: list[Any], kind: str) -> bool:
+    entry = accrual[_SLOTS[kind]]
+    return not _Terms(*entry).voided if type(entry) is list else entry is not None
+
+
+def _terms(accrual: list[Any], kind: str) -> _Terms:
+    entry = accrual[_SLOTS[kind]]
+    return _Terms(*entry) if type(entry) is list else _Terms(accrual[0], accrual[1], entry, False)

@@ -15,6 +15,8 @@ from dataflow.domain.values import Invalid, amount, guid, instant, text, unusabl
 # What a topic carries. Where it is "either", an event with a ToStatus is a status change.
 Carries = Literal["creations", "status-changes", "either"]
 
+_REMEMBERED_ACCOUNTS = 65_536
+
 _STATUSES = {fold_name(status): status for status in STATUSES}
 _pick_money = picker("Value", "CurrencyId")
 _is_first_version = re.compile(r"v?1(\.0+)*", re.IGNORECASE).fullmatch
@@ -35,8 +37,8 @@ class Contract:
         self._currencies = currencies
         self._guid_currencies = guid_currencies
         # These few combinations come again and again: checking each once saves 1 µs an event.
-        self._known_account = lru_cache(maxsize=65_536, typed=True)(self._account)
-        self._known_change = lru_cache(maxsize=256, typed=True)(_change)
+        self._accounts: dict[Values, tuple[str, str, str]] = {}
+        self._known_change = lru_cache(maxsize=256)(_change)
 
     def read(self, carries: Carries, payload: Values, metadata: Values) -> Fact:
         """The fact in an unwrapped message, without its origin. Raises Invalid or UnknownStatus."""
@@ -51,8 +53,9 @@ class Contract:
             raise unusable("CommissionAmount", money)
         value, currency = _pick_money(money)
         try:
-            agent, tenant, currency = self._known_account(agent, tenant, currency)
-        except TypeError:  # an array or object can't be looked up, but can be refused by name
+            # With its type, or `true` and `1.0` would pass for the currency 1.
+            agent, tenant, currency = self._accounts[agent, tenant, currency, type(currency)]
+        except (KeyError, TypeError):  # an array or object can't be looked up, only refused
             agent, tenant, currency = self._account(agent, tenant, currency)
 
         if carries == "creations" or (carries == "either" and after is None):
@@ -83,13 +86,17 @@ class Contract:
         return fact
 
     def _account(self, agent: Any, tenant: Any, currency: Any) -> tuple[str, str, str]:
+        given = (agent, tenant, currency, type(currency))
         agent, tenant = guid("AgentUserId", agent), guid("TenantId", tenant)
         currency = values.currency(currency)
         if self._currencies and currency not in self._currencies:
             raise Invalid("CommissionAmount.CurrencyId", "not-allowed")
         if self._guid_currencies and not values.is_stored_guid(currency):
             raise Invalid("CommissionAmount.CurrencyId", "not-a-guid")
-        return agent, tenant, currency
+        if len(self._accounts) >= _REMEMBERED_ACCOUNTS:
+            self._accounts.clear()
+        account = self._accounts[given] = (agent, tenant, currency)
+        return account
 
 
 def _change(before: Any, after: Any, reason: Any) -> tuple[str, bool, str | None]:
@@ -108,8 +115,8 @@ def _change(before: Any, after: Any, reason: Any) -> tuple[str, bool, str | None
 
 def _event_time(value: Any) -> datetime | None:
     try:
-        return instant("OccurredAt", text(value))
-    except Invalid:
+        return instant("OccurredAt", value.decode() if type(value) is bytes else value)
+    except (Invalid, UnicodeError):
         return None  # metadata is optional, so it is never a reason to refuse money
 
 

@@ -6,11 +6,11 @@ from typing import Any
 
 Fields = dict[str, Any]
 Picker = Callable[[Fields], tuple[Any, ...]]
+_Getter = Callable[[list[Any]], tuple[Any, ...]]
 
 # Stands for a field that is given twice, in two spellings, with different values.
 AMBIGUOUS = object()
 
-_ABSENT = ""
 _REMEMBERED_KEY_SETS = 256
 _REMEMBERED_LENGTH = 4096
 
@@ -21,37 +21,34 @@ def fold_name(name: str) -> str:
 
 
 def picker(*names: str) -> Picker:
-    """A function from a JSON object to the values of `names`, with None for those it lacks.
-
-    The function adds an entry to the object that it is given.
-    """
-
+    """A function from a JSON object to the values of `names`, with None for those it lacks."""
     # A producer writes the same keys in every message, so each set is matched only once.
-    getters: dict[tuple[str, ...], Picker] = {}
+    getters: dict[tuple[str, ...], _Getter] = {}
+
+    def learn(keys: tuple[str, ...]) -> _Getter:
+        if len(getters) >= _REMEMBERED_KEY_SETS:
+            getters.clear()
+        get = _match(names, keys)
+        if sum(map(len, keys)) <= _REMEMBERED_LENGTH:
+            getters[keys] = get
+        return get
 
     def pick(fields: Fields) -> tuple[Any, ...]:
         keys = tuple(fields)
-        get = getters.get(keys)
-        if get is None:
-            get = _match(names, keys)
-            if len(getters) >= _REMEMBERED_KEY_SETS:
-                getters.clear()
-            if sum(map(len, keys)) <= _REMEMBERED_LENGTH:
-                getters[keys] = get
-        fields[_ABSENT] = None
-        return get(fields)
+        return (getters.get(keys) or learn(keys))([*fields.values(), None])
 
     return pick
 
 
-def _match(names: tuple[str, ...], keys: tuple[str, ...]) -> Picker:
-    spellings: dict[str, list[str]] = {fold_name(name): [] for name in names}
-    for key in keys:
-        spellings.get(fold_name(key), []).append(key)
-    found = [spelt or [_ABSENT] for spelt in spellings.values()]
+def _match(names: tuple[str, ...], keys: tuple[str, ...]) -> _Getter:
+    """A function of the keys' values, in their order and followed by None."""
+    places: dict[str, list[int]] = {fold_name(name): [] for name in names}
+    for place, key in enumerate(keys):
+        places.get(fold_name(key), []).append(place)
+    found = [spelt or [len(keys)] for spelt in places.values()]
     if any(len(spelt) > 1 for spelt in found):
-        return lambda fields: tuple(_agreed([fields[key] for key in spelt]) for spelt in found)
-    return itemgetter(*(key for (key,) in found))
+        return lambda values: tuple(_agreed([values[at] for at in spelt]) for spelt in found)
+    return itemgetter(*(place for (place,) in found))
 
 
 def _agreed(values: list[Any]) -> Any:

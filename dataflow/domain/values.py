@@ -126,7 +126,7 @@ def cancel_reason(value: Any) -> str | None:
 def text(value: Any) -> str | None:
     """Optional metadata as printable text of bounded length, or None. Never raises."""
     if type(value) is bytes:
-        value = value.decode(errors="backslashreplace")
+        value = value.decode("utf-8", "backslashreplace")
     elif type(value) is int:
         value = str(value)
     elif type(value) is not str:

@@ -28,17 +28,18 @@ def dedup(step: str, facts: Stream[In]) -> tuple[Stream[Changes | RollCall], Str
 
 @guarded
 def _by_accrual(items: list[In]) -> list[tuple[str, In]]:
-    keyed: list[tuple[str, In]] = []
+    """One item for each page. The ledger's facts never come at the same time as Kafka's."""
+    pages: defaultdict[int, list[Fact]] = defaultdict(list)
+    roll_calls: list[tuple[str, In]] = []
+    count, from_ledger = len(PAGES), False
     for item in items:
         if isinstance(item, RollCall):
-            keyed += [(page, item) for page in PAGES]
+            roll_calls += [(page, item) for page in PAGES]
             continue
-        pages: defaultdict[int, list[Fact]] = defaultdict(list)
-        count = len(PAGES)
+        from_ledger = item.from_ledger
         for fact in item.facts:
             pages[crc32(fact.accrual_id.encode()) % count].append(fact)
-        keyed += [(PAGES[page], Facts(facts, item.from_ledger)) for page, facts in pages.items()]
-    return keyed
+    return [(PAGES[page], Facts(facts, from_ledger)) for page, facts in pages.items()] + roll_calls
 
 
 class DedupPage(Page[Accruals, In, Out]):

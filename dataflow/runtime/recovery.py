@@ -15,6 +15,7 @@ from dataflow.telemetry.logs import log
 
 # Tells state that process 0 made from any other, also where processes share a directory.
 _OWNED = "process-0"
+_PARTITION = "part-0.sqlite3"
 
 
 def keep(directory: Path | None, *, wanted: bool) -> bool:
@@ -22,7 +23,7 @@ def keep(directory: Path | None, *, wanted: bool) -> bool:
     if directory is None:
         return False
     with _usable(directory):
-        if wanted and (directory / _OWNED).exists() and _is_sound(directory / "part-0.sqlite3"):
+        if wanted and (directory / _OWNED).exists() and _is_sound(directory / _PARTITION):
             return True
         (directory / _OWNED).touch()
         _remove_partitions(directory)
@@ -30,8 +31,12 @@ def keep(directory: Path | None, *, wanted: bool) -> bool:
 
 
 def create(directory: Path | None) -> None:
-    if directory is not None:
-        init_db_dir(directory, 1)
+    if directory is None:
+        return
+    # Sources pause while a snapshot is written, and large pages take far fewer system calls.
+    with closing(sqlite3.connect(directory / _PARTITION)) as database:
+        database.executescript("PRAGMA page_size = 65536; VACUUM")
+    init_db_dir(directory, 1)
 
 
 def prepare_peer(directory: Path | None) -> None:

@@ -10,6 +10,7 @@ from uuid import uuid4
 
 from bytewax.run import _parse_args
 
+from dataflow import handover
 from dataflow.kafka.cluster import Cluster
 from dataflow.lifecycle import guarded, lifecycle
 from dataflow.retry import patiently
@@ -55,6 +56,8 @@ def start() -> Run:
             "forming", partial(restart_if_a_peer_leaves, options.addresses, run.flowing)
         )
 
+    if not tracing.tracer:  # a traced fact is marked by its class, which only pickle keeps
+        handover.use_msgpack()
     # The flow makes millions of short-lived objects and no cycles.
     gc.freeze()
     gc.set_threshold(200_000)

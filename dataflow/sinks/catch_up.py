@@ -43,6 +43,7 @@ class CatchUp:
                 self._behind.update(progress.partitions)
             else:
                 self._behind.difference_update(progress.partitions)
+        work.in_backlog = bool(self._behind)
         if self._behind:
             return
         work.missing += self._missing.values()

@@ -32,6 +32,7 @@ class Work:
     synced: int | None = None
     goes_live: bool = False
     catches_up: bool = False
+    in_backlog: bool = False  # more is on its way
 
     # Only for logs, metrics and traces.
     kinds: Counter[str] = field(default_factory=Counter)

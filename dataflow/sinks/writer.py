@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from threading import Condition
-from time import monotonic
 
 from dataflow.errors import Stale, Unavailable
 from dataflow.lifecycle import lifecycle
@@ -17,7 +16,7 @@ from dataflow.telemetry.health import health
 
 _FULL_BYTES = 24 * 2**20
 # In a backlog the same rows change again and again, so it pays to gather more before committing.
-_BACKLOG_BYTES, _GATHER_SECONDS, _LULL_SECONDS = 2**19, 1.0, 0.1
+_GATHER_SECONDS = 2
 _IDLE_SECONDS = 5
 
 _OVERTAKEN = "the ledger was amended or restored, or another deployment has taken over"
@@ -74,10 +73,10 @@ class Writer:
             work = self._changed.wait_for(lambda: self._next, _IDLE_SECONDS)
             if work is None:
                 return None
-            until = monotonic() + _GATHER_SECONDS
-            while _BACKLOG_BYTES <= work.size < _FULL_BYTES and monotonic() < until:
-                if self._hurry or not self._changed.wait(_LULL_SECONDS):
-                    break
+            self._changed.wait_for(
+                lambda: self._hurry or self._is_full() or not (work.in_backlog and work.facts),
+                _GATHER_SECONDS,
+            )
             self._next, self._busy = None, True
             self._changed.notify_all()
             return work

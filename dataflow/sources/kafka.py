@@ -22,7 +22,7 @@ from dataflow.store.positions import Position
 from dataflow.telemetry import logs
 from dataflow.telemetry.health import health
 
-BATCH = 5_000
+BATCH = 2_000
 
 _TUNING = {
     # The default, a second's pause whenever the queue is full, nearly halves our rate.

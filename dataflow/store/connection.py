@@ -35,7 +35,7 @@ _ENDS_OF_TIME = {
 _is_wrong_setting = re.compile(
     "authentication failed|no password supplied|does not exist|pg_hba.conf|permission denied"
     "|not permitted to log in|certificate|does not support SSL|invalid .* value"
-    "|проверку подлинности|не существует|доступ к базе|вход запрещён"  # noqa: RUF001
+    "|проверку подлинности|не существует|доступ к базе|вход запрещён"
 ).search
 
 

@@ -1,7 +1,7 @@
 """The ledger: adding facts and conflicts, and reading facts back."""
 
 from collections.abc import Iterable, Iterator
-from itertools import starmap
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import msgspec
@@ -9,9 +9,10 @@ import msgspec
 from dataflow.domain.facts import COUNTED_KINDS, Fact
 from dataflow.store.connection import Connection, queries
 
-_READ_BATCH = 20_000
+_READ_BATCH = 5_000
 
 _json = msgspec.json.Encoder(decimal_format="number")
+_decode_facts = msgspec.json.Decoder(Fact).decode_lines
 
 
 class Size(NamedTuple):
@@ -66,10 +67,13 @@ def size(connection: Connection, since: int) -> Size:
 
 def read(connection: Connection, since: int = 0) -> Iterator[list[Fact]]:
     """The facts of later commits than `since`, in batches, without their messages' details."""
-    with connection.transaction(), connection.cursor("ledger", binary=True) as cursor:
+    with connection.transaction(), connection.cursor("ledger") as cursor:
         cursor.execute(queries.facts_since.sql, {"since": since})
-        while rows := cursor.fetchmany(_READ_BATCH):
-            yield list(starmap(Fact, rows))
+        with ThreadPoolExecutor(1) as ahead:
+            fetched = ahead.submit(cursor.fetchmany, _READ_BATCH)
+            while rows := fetched.result():
+                fetched = ahead.submit(cursor.fetchmany, _READ_BATCH)
+                yield _decode_facts("\n".join([line for (line,) in rows]))
 
 
 def defer_indexes(connection: Connection) -> None:

@@ -120,7 +120,7 @@ UNFIT = {
     },
     "constraints that an event could break": {
         "agent_user_id": "uuid NOT NULL UNIQUE",
-        "commission_paid_total": "numeric CHECK (commission_paid_total <= commission_accrued_total)",
+        "commission_paid_total": "numeric CHECK (commission_paid_total <= deals_won_count)",
     },
     "another key": {"id": "uuid DEFAULT gen_random_uuid()", "key": "id"},
 }

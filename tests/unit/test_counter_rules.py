@@ -122,3 +122,11 @@ def test_voided_fact_counts_for_nothing_and_a_replay_cannot_bring_it_back():
     voided.voided = True
     sifted = Accruals().sift([voided, replayed])
     assert (sifted.changes, sifted.duplicates) == ([], [replayed])
+
+
+def test_voided_fact_is_neither_reversed_nor_part_of_an_anomaly():
+    creation, payment, cancellation = facts_of([A, A.paid(), A.cancelled()])
+    creation.voided = payment.voided = True
+    for order in permutations([creation, payment, cancellation]):
+        sifted = Accruals().sift(list(order))
+        assert (sifted.changes, sifted.anomalies) == ([(cancellation, None)], [])

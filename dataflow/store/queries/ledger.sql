@@ -13,9 +13,9 @@ SELECT count(*),
 FROM rewards.agent_performance_facts;
 
 -- name: facts_since(since)
--- As much of each fact as the rules look at.
-SELECT accrual_id::text, kind, agent_user_id::text, tenant_id::text, currency_id, amount,
-       cancel_reason, completed_at, voided
+-- As much of each fact as the rules look at. JSON moves the work from Python to the server.
+SELECT json_build_array(accrual_id, kind, agent_user_id, tenant_id, currency_id, amount,
+                        cancel_reason, completed_at, voided)::text
 FROM rewards.agent_performance_facts
 WHERE commit_number > :since;
 
