@@ -54,7 +54,7 @@ class Dlq(Cluster):
 
     def read(self, positions: dict[int, int], wait: float) -> tuple[list[Letter], dict[int, int]]:
         """Some letters from `positions` on, and the positions after them."""
-        self._consumer = self._consumer or clients.consumer(self._settings, _TUNING)
+        self._consumer = self._consumer or clients.consumer(self.settings, _TUNING)
         if positions != self._reading:
             self._consumer.assign([TopicPartition(self.topic, *at) for at in positions.items()])
         letters, after, self._reading = [], positions.copy(), {}
@@ -76,7 +76,7 @@ class Dlq(Cluster):
             if offset in held.get(partition, ()):
                 wanted[partition].append(offset)
         found: dict[Place, Letter] = {}
-        with closing(Dlq(self._settings)) as reader:
+        with closing(Dlq(self.settings)) as reader:
             positions: dict[int, int] = {}
             moved_at = monotonic()
             while wanted:
