@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from datetime import UTC, datetime
 
 import click
 
@@ -12,6 +11,7 @@ from dataflow.correction.cases import STATES, UNFINISHED, Case, Decision, State
 from dataflow.correction.desk import Desk
 from dataflow.correction.drafts import ACCRUAL, FIELDS, KIND, Change
 from dataflow.errors import Fatal, Unavailable
+from dataflow.inquiry.display import age, percent
 from dataflow.settings import Settings
 from dataflow.store.connection import session
 from dataflow.telemetry import logs
@@ -72,7 +72,7 @@ def list_cases(
         print_json(groups if group is None else found if amounts else dossier.masked(found))
     elif group is None and groups:
         rows = [
-            (g.cause, g.state, g.cases, _age(g.oldest), _age(g.newest), str(g.first_case))
+            (g.cause, g.state, g.cases, age(g.oldest), age(g.newest), str(g.first_case))
             for g in groups
         ]
         print_table("Cases", ("Cause", "State", "Cases", "Oldest", "Newest", "First case"), rows)
@@ -149,7 +149,7 @@ def edits(changes: Sequence[Change]) -> str:
 def _print_dossier(found: dossier.Dossier) -> None:
     case, draft = found.case, found.case.draft
     origin = case.origin and f"{case.origin.topic}:{case.origin.partition}:{case.origin.offset}"
-    click.echo(f"Case {case.id}: {cell(case.cause)}, {case.state}, {_age(case.received_at)} old")
+    click.echo(f"Case {case.id}: {cell(case.cause)}, {case.state}, {age(case.received_at)} old")
     click.echo(f"From {origin or 'an earlier consumer, or another topic'}\n")
     rows = [
         (field, draft.shown(field), fault.problem if (fault := draft.faults.get(field)) else None)
@@ -194,18 +194,11 @@ def _line(case: Case) -> tuple[object, ...]:
         best = case.suggestions[0]
         word = f"{_percent(best.confidence)} {edits(best.changes) or best.action}"
     about = fields.get(ACCRUAL), fields.get(KIND)
-    return str(case.id), case.cause, case.state, _age(case.received_at), *about, word
+    return str(case.id), case.cause, case.state, age(case.received_at), *about, word
 
 
 def _percent(confidence: float | None) -> str | None:
-    """Rounded down, and never quite certain."""
-    return None if confidence is None else f"{min(int(confidence * 1000), 999) / 10}%"
-
-
-def _age(moment: datetime) -> str:
-    seconds = max(0, int((datetime.now(UTC) - moment).total_seconds()))
-    units = ((86_400, "d"), (3_600, "h"), (60, "min"))
-    return next((f"{seconds // size} {u}" for size, u in units if seconds >= size), f"{seconds} s")
+    return None if confidence is None else percent(confidence)
 
 
 COMMANDS = (list_cases, show, history)

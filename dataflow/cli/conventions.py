@@ -11,6 +11,7 @@ import click
 import msgspec
 
 from dataflow.errors import Fatal
+from dataflow.inquiry.display import figure
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
 yes_option = click.option("--yes", is_flag=True, help="Don't ask.")
@@ -33,11 +34,8 @@ def cell(value: object) -> str:
             return ""
         case bool():
             return "yes" if value else "no"
-        case int():
-            return f"{value:,}"
-        case Decimal():
-            whole, _, fraction = f"{value:,f}".partition(".")
-            return f"{whole}.{fraction.rstrip('0'):0<2}"
+        case int() | Decimal():
+            return figure(value)
         case datetime():
             return f"{value.astimezone(UTC):%Y-%m-%d %H:%M:%S}Z"
     text = str(value)

@@ -2,7 +2,6 @@
 
 import csv
 import sys
-from decimal import Decimal
 from itertools import groupby
 
 import click
@@ -12,6 +11,7 @@ from dataflow.cli.conventions import json_option, print_json, print_table
 from dataflow.cli.parameters import GUID
 from dataflow.domain import values
 from dataflow.inquiry import table
+from dataflow.inquiry.display import csv_cell
 from dataflow.inquiry.table import COUNTERS
 from dataflow.settings import DatabaseSettings
 from dataflow.store.connection import session
@@ -55,15 +55,8 @@ def top(
         print_json(lines)
     elif as_csv:
         writer = csv.writer(sys.stdout, lineterminator="\n")
-        writer.writerows([_COLUMNS, *(map(_for_a_spreadsheet, row) for row in rows)])
+        writer.writerows([_COLUMNS, *(map(csv_cell, row) for row in rows)])
     elif rows:
         print_table(f"Top agents by {by}, in {tenant or 'all their agencies'}", _HEADERS, rows)
     else:
         click.echo("There are no such rows.")
-
-
-def _for_a_spreadsheet(value: object) -> object:
-    """Which would run text that starts like a formula."""
-    if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")):
-        return f"'{value}"
-    return f"{value:f}" if isinstance(value, Decimal) else value

@@ -2,13 +2,12 @@
 
 import csv
 from collections.abc import Iterable
-from datetime import datetime
-from decimal import Decimal
 from io import StringIO
 
 from msgspec import structs
 
 from dataflow.correction.letters import is_repair
+from dataflow.inquiry.display import csv_cell
 from dataflow.inquiry.explanation import Entry
 from dataflow.inquiry.table import COUNTERS
 
@@ -23,16 +22,5 @@ def as_csv(facts: Iterable[Entry]) -> str:
     for fact in facts:
         added = structs.astuple(fact.added) if fact.added else (0,) * len(COUNTERS)
         line = *(getattr(fact, name) for name in _COLUMNS), is_repair(fact.message_id), *added
-        writer.writerow(map(_cell, line))
+        writer.writerow(map(csv_cell, line))
     return text.getvalue()
-
-
-def _cell(value: object) -> object:
-    match value:
-        case Decimal():
-            return f"{value:f}"
-        case datetime():
-            return value.isoformat()
-        case str() if value.lstrip().startswith(("=", "+", "-", "@")):
-            return f"'{value}"  # or a spreadsheet would run it as a formula
-    return value

@@ -7,6 +7,7 @@ from urllib.parse import urlencode
 from dataflow.correction import drafts
 from dataflow.correction.cases import CONFLICT
 from dataflow.domain.facts import EXACT
+from dataflow.inquiry.display import age, figure, percent
 
 _LABELS = {
     drafts.ACCRUAL: "Accrual",
@@ -20,15 +21,6 @@ _LABELS = {
     "CommissionAmount": "Commission",
 }
 _PROBLEMS = {"not-json": "not JSON", "number": "sent as a number", "no-offset": "no time zone"}
-_AGES = ((86_400, "d"), (3_600, "h"), (60, "min"))
-
-
-def figure(value: int | Decimal) -> str:
-    """An amount is never rounded."""
-    if isinstance(value, int):
-        return f"{value:,}"
-    whole, _, fraction = f"{value:,f}".partition(".")
-    return f"{whole}.{fraction.rstrip('0'):0<2}"
 
 
 def step(after: int | Decimal, before: int | Decimal = 0) -> str:
@@ -40,16 +32,6 @@ def step(after: int | Decimal, before: int | Decimal = 0) -> str:
 
 def moment(at: datetime | None) -> str:
     return at.astimezone(UTC).isoformat(" ")[:16] if at else ""
-
-
-def age(at: datetime) -> str:
-    seconds = max(0, int((datetime.now(UTC) - at).total_seconds()))
-    return next((f"{seconds // size} {u}" for size, u in _AGES if seconds >= size), f"{seconds} s")
-
-
-def percent(confidence: float) -> str:
-    """Rounded down, and never quite certain."""
-    return f"{min(int(confidence * 1000), 999) / 10}%"
 
 
 def counted(number: int, noun: str) -> str:
