@@ -9,7 +9,6 @@ from uuid import uuid4
 import psycopg
 import pytest
 
-from dataflow.local.apache_kafka import ApacheKafka
 from dataflow.local.ports import HOST, free_port
 from dataflow.store.connection import queries
 from tests.correction.conftest import Office
@@ -18,6 +17,7 @@ from tests.support.database import Database
 from tests.support.deployment import Deployment
 from tests.support.events import ABSENT, created
 from tests.support.reference import fold
+from tests.support.secure_kafka import secure_kafka
 from tests.support.topics import Topics
 from tests.support.worker import Worker
 
@@ -26,19 +26,7 @@ PASSWORD = "s3cret"
 
 @pytest.fixture(scope="module")
 def kafka(tmp_path_factory):
-    login = "org.apache.kafka.common.security.scram.ScramLoginModule required;"
-    users = [f"--add-scram=SCRAM-SHA-256=[name={u},password={PASSWORD}]" for u in KAFKA_USERS]
-    with ApacheKafka(
-        tmp_path_factory.mktemp("kafka"),
-        secure_protocol="SASL_PLAINTEXT",
-        format_arguments=users,
-        properties={
-            "sasl.enabled.mechanisms": "SCRAM-SHA-256",
-            "listener.name.secure.scram-sha-256.sasl.jaas.config": login,
-            "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
-            "super.users": "User:ANONYMOUS",  # Whoever comes by the plain listener.
-        },
-    ) as server:
+    with secure_kafka(tmp_path_factory.mktemp("kafka"), KAFKA_USERS, PASSWORD) as server:
         yield server
 
 

@@ -11,10 +11,10 @@ from confluent_kafka.admin import (
 )
 from cryptography.hazmat.primitives import serialization
 
-from dataflow.local.apache_kafka import ApacheKafka
 from dataflow.local.ports import HOST
 from tests.support.events import created
 from tests.support.reference import fold
+from tests.support.secure_kafka import secure_kafka
 
 PASSWORD = "right-s3cret"
 AUTHORITY = trustme.CA()
@@ -27,20 +27,8 @@ def kafka(tmp_path_factory):
         serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
     )
     (directory / "identity.pem").write_bytes(key + identity.cert_chain_pems[0].bytes())
-    login = "org.apache.kafka.common.security.scram.ScramLoginModule required;"
-    with ApacheKafka(
-        directory,
-        secure_protocol="SASL_SSL",
-        format_arguments=["--add-scram", f"SCRAM-SHA-512=[name=worker,password={PASSWORD}]"],
-        properties={
-            "ssl.keystore.type": "PEM",
-            "ssl.keystore.location": "identity.pem",
-            "sasl.enabled.mechanisms": "SCRAM-SHA-512",
-            "listener.name.secure.scram-sha-512.sasl.jaas.config": login,
-            "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
-            "super.users": "User:ANONYMOUS",  # Whoever comes by the plain listener.
-        },
-    ) as server:
+    tls = {"ssl.keystore.type": "PEM", "ssl.keystore.location": "identity.pem"}
+    with secure_kafka(directory, ["worker"], PASSWORD, "SCRAM-SHA-512", "SASL_SSL", tls) as server:
         yield server
 
 

@@ -15,8 +15,6 @@ _ROWS = 40
 _PATIENT = {
     "message.timeout.ms": 0,
     "reconnect.backoff.max.ms": 500,
-    # A new partition may refuse one batch and take the next. The first is then out of sequence.
-    "max.in.flight": 1,
     "log_level": 0,
 }
 

@@ -9,8 +9,8 @@ from confluent_kafka.admin import (
     ResourceType,
 )
 
-from dataflow.local.apache_kafka import ApacheKafka
 from tests.support.reference import fold
+from tests.support.secure_kafka import secure_kafka
 
 pytestmark = pytest.mark.full_broker
 
@@ -19,18 +19,7 @@ PASSWORD = "s3cret"
 
 @pytest.fixture(scope="module")
 def kafka(tmp_path_factory):
-    login = "org.apache.kafka.common.security.scram.ScramLoginModule required;"
-    with ApacheKafka(
-        tmp_path_factory.mktemp("kafka"),
-        secure_protocol="SASL_PLAINTEXT",
-        format_arguments=["--add-scram", f"SCRAM-SHA-256=[name=worker,password={PASSWORD}]"],
-        properties={
-            "sasl.enabled.mechanisms": "SCRAM-SHA-256",
-            "listener.name.secure.scram-sha-256.sasl.jaas.config": login,
-            "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
-            "super.users": "User:ANONYMOUS",  # Whoever comes by the plain listener.
-        },
-    ) as server:
+    with secure_kafka(tmp_path_factory.mktemp("kafka"), ["worker"], PASSWORD) as server:
         grant_reading_and_writing(server)
         yield server
 
