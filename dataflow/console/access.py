@@ -92,6 +92,7 @@ def _read_tokens(path: Path) -> dict[str, Person]:
             continue
         role, name, token = words[0], " ".join(words[1:-1]), words[-1]
         problems = {
+            "put a comment on a line of its own": any(word.startswith("#") for word in words),
             "write ROLE NAME TOKEN": not _is_name(name),
             "the role must be reader or reviewer": role not in ROLES,
             f"a token needs {_SHORTEST_TOKEN} characters or more": len(token) < _SHORTEST_TOKEN,

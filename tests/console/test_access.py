@@ -25,6 +25,7 @@ def gate(**settings):
         (f"reader {SECRET}", "line 1: write ROLE NAME TOKEN"),
         (f"\nadmin Ann {SECRET}", "line 2: the role"),
         ("reader Ann s3cret", "16 characters"),
+        (f"reader Ann {SECRET} # ann.lee@example.com", "a comment on a line of its own"),
         (f"reader Ann {SECRET}\nreviewer Bob {SECRET}", "line 2: an earlier line"),
     ],
 )
