@@ -11,7 +11,7 @@ from dataflow.amendments import effects
 from dataflow.amendments.effects import Edit, RowChange
 from dataflow.amendments.record import Author, as_json, queries, record
 from dataflow.amendments.selection import Selection
-from dataflow.domain.facts import Fact
+from dataflow.domain.facts import Fact, Origin
 from dataflow.errors import Fatal
 from dataflow.inquiry.folding import disagree
 from dataflow.inquiry.reading import Advance, snapshot, unhurried
@@ -20,7 +20,6 @@ from dataflow.store.connection import Connection
 from dataflow.store.connection import queries as store_queries
 
 Action = Literal["void", "restore", "supersede"]
-Origin = tuple[int, int, int]  # topic number, partition, offset
 
 _OUTCOMES = {"void": "voided", "restore": "restored", "supersede": "superseded"}
 
@@ -135,7 +134,7 @@ def _pick_winners(
         allowed = [
             each
             for each in rivals
-            if (not _is_earlier(each, fact) if winners is None else _origin(each) in winners)
+            if (not _is_earlier(each, fact) if winners is None else each.origin in winners)
         ]
         if allowed:
             winner = allowed[-1]
@@ -149,10 +148,6 @@ def _is_earlier(conflict: Fact, fact: Fact) -> bool:
     return bool(
         conflict.occurred_at and fact.occurred_at and conflict.occurred_at < fact.occurred_at
     )
-
-
-def _origin(fact: Fact) -> Origin:
-    return fact.topic_number, fact.kafka_partition, fact.kafka_offset
 
 
 def _essence(plan: Plan) -> object:

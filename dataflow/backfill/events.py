@@ -1,14 +1,13 @@
 """A file of events, or the CSV export, as facts."""
 
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from dataflow.backfill.exports import read_export
 from dataflow.backfill.statements import BadLine, Line, Stated
 from dataflow.domain.contract import Carries, Contract, UnknownStatus
 from dataflow.domain.envelope import unwrap
-from dataflow.domain.values import Invalid
+from dataflow.domain.values import Invalid, kafka_time
 from dataflow.errors import Fatal
 from dataflow.inquiry.reading import Advance
 from dataflow.local.event_files import read_events
@@ -19,8 +18,6 @@ _CARRIES: dict[Role, Carries] = {
     "status": "status-changes",
     "corrected": "either",
 }
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_LAST_MILLISECOND = 253_402_300_799_999
 
 
 def read_any(
@@ -47,6 +44,5 @@ def _line(message: Message, contract: Contract) -> Line:
         return BadLine(number, invalid.reason)
     except UnknownStatus:
         return BadLine(number, "ToStatus.unknown")
-    if fact.occurred_at is None and 0 < message.timestamp_ms <= _LAST_MILLISECOND:
-        fact.occurred_at = _EPOCH + timedelta(milliseconds=message.timestamp_ms)
+    fact.occurred_at = fact.occurred_at or kafka_time(message.timestamp_ms)
     return Stated(number, [fact])

@@ -8,7 +8,7 @@ from typing import Final
 from dataflow.backfill.sheets import column_name, find_sheet, lines_of
 from dataflow.backfill.statements import BadLine, Line, Stated
 from dataflow.domain.contract import Contract
-from dataflow.domain.envelope import METADATA, PAYLOAD
+from dataflow.domain.envelope import NO_METADATA, PAYLOAD
 from dataflow.domain.facts import CANCELLED, PAID, STATUSES, Fact
 from dataflow.domain.spelling import fold_name
 from dataflow.domain.values import Invalid, respell_guid
@@ -32,7 +32,6 @@ _STATUSES = {fold_name(name): name for name in ("Created", "Accrued", "Pending",
 _TRUTH = dict.fromkeys(("t", "true", "1", "yes", "y", "истина"), True)
 _TRUTH |= dict.fromkeys(("", "f", "false", "0", "no", "n", "ложь"), False)
 _NULLS = ("NULL", "null", "\\N")
-_NO_METADATA = (None,) * len(METADATA)
 
 _SPACES = " \u00a0\u202f'\u2019"
 _NUMBERS = {
@@ -100,7 +99,7 @@ def _facts(row: dict[str, str], amount: str, contract: Contract) -> list[Fact]:
     for kind in kinds:
         money = {"Value": amount, "CurrencyId": row["currency_id"]}
         fields |= {"ToStatus": kind, "CommissionAmount": money}
-        facts.append(contract.read("either", tuple(map(fields.get, PAYLOAD)), _NO_METADATA))
+        facts.append(contract.read("either", tuple(map(fields.get, PAYLOAD)), NO_METADATA))
     return facts
 
 

@@ -9,7 +9,7 @@ from msgspec import Struct, structs
 
 from dataflow.domain import values
 from dataflow.domain.contract import Carries, Contract
-from dataflow.domain.envelope import Headers, unwrap
+from dataflow.domain.envelope import NO_METADATA, Headers, unwrap
 from dataflow.domain.facts import CANCELLED, CREATED, KINDS, Fact
 from dataflow.domain.spelling import fold_name
 from dataflow.domain.values import Invalid
@@ -165,7 +165,7 @@ class Checker:
         ids = get(ACCRUAL), None, get(AGENT), get(TENANT)
         payload = (money, *ids, get(COMPLETED), None, kind, get(REASON))
         carries: Carries = "creations" if kind == CREATED else "status-changes"
-        return self._contract.read(carries, payload, (None,) * 6)
+        return self._contract.read(carries, payload, NO_METADATA)
 
     def _currency(self, code: str) -> str:
         if code not in self._allowed:

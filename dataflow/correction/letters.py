@@ -3,7 +3,7 @@
 import re
 from codecs import BOM_UTF8
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from hashlib import blake2b
 from typing import Any, Final
 from uuid import UUID
@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from dataflow.domain.envelope import parse
 from dataflow.domain.spelling import fold_name
-from dataflow.domain.values import Invalid
+from dataflow.domain.values import Invalid, kafka_time
 
 REPAIR_PREFIX: Final = "repair:"
 HOLDERS: Final = ("payload", "message", "data")
@@ -63,11 +63,11 @@ class Letter(Struct):
     @property
     def received_at(self) -> datetime:
         now = datetime.now(UTC)
-        return min(_moment(self.timestamp_ms) or now, now)
+        return min(kafka_time(self.timestamp_ms) or now, now)
 
     @property
     def produced_at(self) -> datetime | None:
-        return _moment(self._number("dlq.timestamp") or 0)
+        return kafka_time(self._number("dlq.timestamp") or 0)
 
     @property
     def repair_id(self) -> str | None:
@@ -116,10 +116,3 @@ def _salvaged(value: bytes) -> dict[str, Any]:
             with suppress(Invalid):
                 return parse(value[:end] + b"}" * depth)
     return {}
-
-
-def _moment(milliseconds: int) -> datetime | None:
-    with suppress(OverflowError):
-        if milliseconds > 0:
-            return datetime(1970, 1, 1, tzinfo=UTC) + timedelta(milliseconds=milliseconds)
-    return None

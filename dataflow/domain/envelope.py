@@ -40,7 +40,7 @@ _pick_payload = picker(*PAYLOAD, *METADATA)
 _pick_holders = picker("Payload", "message", "data")
 _pick_metadata = picker(*METADATA)
 _PAYLOAD_END = len(PAYLOAD)
-_NO_METADATA = (None,) * len(METADATA)
+NO_METADATA: Final = (None,) * len(METADATA)
 
 _decode_json = msgspec.json.Decoder(float_hook=EXACT.create_decimal).decode
 _all_but_brackets = re.compile(rb'"(?:[^"\\]|\\.)*+"?|[^"\[\]{}]+', re.DOTALL)
@@ -92,6 +92,6 @@ def _too_deep(value: bytes) -> bool:
 
 
 def _either(first: Values, second: Values) -> Values:
-    if second == _NO_METADATA:
+    if second == NO_METADATA:
         return first
     return tuple([b if a is None else a for a, b in zip(first, second, strict=True)])

@@ -18,6 +18,8 @@ COUNTED_KINDS: Final = (CREATED, PAID, CANCELLED)
 
 DEAL_CANCELLED: Final = "DealCancelled"
 
+Origin = tuple[int, int, int]  # topic number, partition, offset
+
 # The default context rounds at 28 digits. ROUND_UP keeps an absurdly small number from becoming 0.
 EXACT: Final = Context(prec=MAX_PREC, rounding=ROUND_UP, traps=[])
 
@@ -44,3 +46,7 @@ class Fact(Struct, array_like=True, gc=False):
     topic_number: int = 0
     kafka_partition: int = 0
     kafka_offset: int = 0
+
+    @property
+    def origin(self) -> Origin:
+        return self.topic_number, self.kafka_partition, self.kafka_offset

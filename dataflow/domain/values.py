@@ -1,7 +1,7 @@
 """What each field of an event may hold. Every function returns the stored form or raises."""
 
 import re
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from typing import Any, Final
 
@@ -17,6 +17,9 @@ _AMOUNT = "CommissionAmount.Value"
 _CURRENCY = "CommissionAmount.CurrencyId"
 _AMOUNT_LIMIT = Decimal(10**18)
 _SMALLEST_STEP = Decimal("1e-28")
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MILLISECOND = timedelta(milliseconds=1)
+_LAST_MILLISECOND = (datetime.max.replace(tzinfo=UTC) - _EPOCH) // _MILLISECOND
 _NO_GUID = "00000000-0000-0000-0000-000000000000"
 
 is_stored_guid = re.compile(
@@ -107,6 +110,11 @@ def instant(field: str, value: Any) -> datetime:
         return moment.astimezone(UTC)
     except (TypeError, ValueError, OverflowError):
         raise unusable(field, value) from None
+
+
+def kafka_time(milliseconds: int) -> datetime | None:
+    """A Kafka timestamp, unless it is absent or beyond the calendar."""
+    return _EPOCH + _MILLISECOND * milliseconds if 0 < milliseconds <= _LAST_MILLISECOND else None
 
 
 def name(field: str, value: Any) -> str | None:

@@ -1,7 +1,6 @@
 """Messages in; facts out one way, dead letters and progress the other."""
 
 import logging
-from datetime import UTC, datetime, timedelta
 from functools import cached_property
 
 import bytewax.operators as op
@@ -11,7 +10,7 @@ from confluent_kafka import Message
 from dataflow.domain.contract import Contract, UnknownStatus, has_other_version, identify
 from dataflow.domain.envelope import unwrap
 from dataflow.domain.facts import Fact
-from dataflow.domain.values import Invalid
+from dataflow.domain.values import Invalid, kafka_time
 from dataflow.items import DeadLetter, Facts, Messages, Receipt
 from dataflow.kafka.headers import headers_of
 from dataflow.lifecycle import guarded
@@ -20,10 +19,6 @@ from dataflow.run import Run
 from dataflow.store.ledger import Withheld
 from dataflow.store.positions import Position
 from dataflow.telemetry import logs, metrics, tracing
-
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_MILLISECOND = timedelta(milliseconds=1)
-_LAST_MILLISECOND = (datetime.max.replace(tzinfo=UTC) - _EPOCH) // _MILLISECOND
 
 
 def decode(
@@ -83,7 +78,7 @@ class Decoder:
             fact.kafka_partition = message.partition()  # type: ignore[assignment]
             fact.kafka_offset = message.offset()  # type: ignore[assignment]
             if fact.occurred_at is None:
-                fact.occurred_at = _kafka_time(message)
+                fact.occurred_at = kafka_time(message.timestamp()[1])
             if has_other_version(metadata) and _is_news(message, batch):
                 other_version.append(fact)
             facts.append(sampling.fact(message, unwrapped, fact) if sampling else fact)
@@ -112,11 +107,6 @@ def _withhold(letter: DeadLetter, batch: Messages) -> Withheld:
     source, ids = _opened(letter.message, batch), letter.ids
     origin = (source.topic_number, source.partition, _offset(letter.message))
     return Withheld(*origin, letter.reason, ids["AccrualId"], ids["AgentUserId"], ids["TenantId"])
-
-
-def _kafka_time(message: Message) -> datetime | None:
-    _, milliseconds = message.timestamp()
-    return _EPOCH + _MILLISECOND * milliseconds if 0 <= milliseconds <= _LAST_MILLISECOND else None
 
 
 def _announce(read: int, facts: list[Fact], unknown: list[Fact], other_version: list[Fact]) -> None:

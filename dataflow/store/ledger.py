@@ -50,11 +50,7 @@ def add_conflicts(connection: Connection, conflicts: list[Fact], commit_number: 
     """Store conflicts, and return those that weren't stored already."""
     stored = _json.encode([msgspec.structs.asdict(fact) for fact in conflicts]).decode()
     new = set(queries.add_conflicts(connection, conflicts=stored, commit_number=commit_number))
-    return [
-        fact
-        for fact in conflicts
-        if (fact.topic_number, fact.kafka_partition, fact.kafka_offset) in new
-    ]
+    return [fact for fact in conflicts if fact.origin in new]
 
 
 def add_withheld(connection: Connection, messages: list[Withheld]) -> None:

@@ -2,9 +2,7 @@
 
 from msgspec import Struct
 
-from dataflow.domain.facts import Fact
-
-Origin = tuple[int, int, int]  # topic number, partition, offset
+from dataflow.domain.facts import Fact, Origin
 
 
 class Note(Struct):
@@ -20,10 +18,6 @@ class Note(Struct):
 
 class SampledFact(Fact, array_like=True, gc=False):
     """A fact that has a note. Its type is its only mark, so other facts carry nothing extra."""
-
-    @property
-    def origin(self) -> Origin:
-        return self.topic_number, self.kafka_partition, self.kafka_offset
 
 
 class Arrival(Struct):

@@ -14,8 +14,9 @@ from opentelemetry.trace import SpanKind, StatusCode, get_current_span, set_span
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 from opentelemetry.util.types import Attributes
 
+from dataflow.domain.facts import Origin
 from dataflow.telemetry import otlp
-from dataflow.telemetry.trace_notes import Arrival, Note, Origin
+from dataflow.telemetry.trace_notes import Arrival, Note
 
 _FLUSH_SECONDS = 10  # as long as OTLP gives one request
 
