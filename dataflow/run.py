@@ -34,6 +34,8 @@ class Lead:
 class Run:
     settings: Settings
     clustered: bool
+    workers: int  # in all processes
+    epoch_seconds: float
     lead: Lead | None = None
 
     # Other processes learn these from PostgreSQL, before they see the run as live.

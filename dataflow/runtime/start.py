@@ -26,6 +26,8 @@ from dataflow.telemetry import logs, server, tracing
 from dataflow.telemetry.health import health
 from dataflow.telemetry.logs import log
 
+_DEFAULT_EPOCH_SECONDS = 10  # Bytewax's, without -s
+
 
 @guarded
 def start() -> Run:
@@ -41,7 +43,14 @@ def start() -> Run:
     tracing.configure()
 
     options = _parse_args()
-    run = Run(settings, clustered=options.addresses is not None)
+    processes = len(options.addresses.split(";")) if options.addresses else 1
+    epoch = options.snapshot_interval
+    run = Run(
+        settings,
+        clustered=options.addresses is not None,
+        workers=processes * (options.workers_per_process or 1),
+        epoch_seconds=_DEFAULT_EPOCH_SECONDS if epoch is None else epoch.total_seconds(),
+    )
     lifecycle.review = partial(review, run)
     if options.process_id:
         recovery.prepare_peer(options.recovery_directory)

@@ -3,31 +3,35 @@
 from datetime import datetime
 from time import monotonic
 
-from bytewax.inputs import DynamicSource, StatelessSourcePartition
+from bytewax.inputs import FixedPartitionedSource, StatefulSourcePartition
 
 from dataflow.items import RollCall
 from dataflow.lifecycle import lifecycle
 from dataflow.operators.pages import PAGES
 from dataflow.run import Run
-from dataflow.sources.pace import after
+from dataflow.sources.pace import Pace, after
 
 
-class DriftCheck(DynamicSource[RollCall]):
+class DriftCheck(FixedPartitionedSource[RollCall, None]):
     def __init__(self, run: Run) -> None:
         self._run = run
 
-    def build(self, step_id: str, worker_index: int, worker_count: int) -> "_Clock":
-        return _Clock(self._run, ticks=worker_index == 0 and not self._run.settings.stop_at_end)
+    def list_parts(self) -> list[str]:
+        return ["clock"] if self._run.lead else []
+
+    def build_part(self, step_id: str, for_part: str, resume_state: None) -> "_Clock":
+        return _Clock(self._run)
 
 
-class _Clock(StatelessSourcePartition[RollCall]):
-    def __init__(self, run: Run, *, ticks: bool) -> None:
+class _Clock(StatefulSourcePartition[RollCall, None]):
+    def __init__(self, run: Run) -> None:
         self._run = run
-        self._ticks = ticks
+        self._pace = Pace(run.epoch_seconds)
         self._checked_at = monotonic()
 
     def next_batch(self) -> list[RollCall]:
-        if not self._ticks or lifecycle.ending.is_set():
+        self._pace.asked()
+        if self._run.settings.stop_at_end or lifecycle.ending.is_set():
             raise StopIteration
         if not self._run.live:
             self._checked_at = monotonic()  # sync ends with a roll call of its own
@@ -38,4 +42,7 @@ class _Clock(StatelessSourcePartition[RollCall]):
         return [RollCall(dedup_pages=len(PAGES))]
 
     def next_awake(self) -> datetime | None:
-        return after(0.1)
+        return after(self._pace.pause(0.1))
+
+    def snapshot(self) -> None:
+        self._pace.closed_epoch()

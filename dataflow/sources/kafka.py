@@ -7,7 +7,7 @@ prefetch queue for each partition. This one has a single consumer on each worker
 from datetime import datetime
 from time import monotonic, time
 
-from bytewax.inputs import DynamicSource, StatelessSourcePartition
+from bytewax.inputs import FixedPartitionedSource, StatefulSourcePartition
 from confluent_kafka import Consumer, KafkaError, Message, TopicPartition
 
 from dataflow.errors import BadState, Fatal
@@ -17,12 +17,14 @@ from dataflow.kafka.cluster import Cluster
 from dataflow.lifecycle import guarded, lifecycle
 from dataflow.retry import patiently
 from dataflow.run import Run
-from dataflow.sources.pace import after
+from dataflow.sources.pace import Pace, after
 from dataflow.store.positions import Position
 from dataflow.telemetry import logs
 from dataflow.telemetry.health import health
 
 BATCH = 2_000
+
+_MOST_READERS = 32
 
 _TUNING = {
     # The default, a second's pause whenever the queue is full, nearly halves our rate.
@@ -33,18 +35,28 @@ _TUNING = {
 _BUSY_PAUSE, _QUIET_AFTER, _QUIET_PAUSE = 0.002, 1.0, 0.05
 
 
-class KafkaSource(DynamicSource[Messages]):
+class KafkaSource(FixedPartitionedSource[Messages, None]):
+    """Its parts are readers, of which Bytewax deals each worker one. The rest end at once.
+
+    The list can't depend on the number of workers: recovery fails on a part that has gone.
+    """
+
     def __init__(self, run: Run, topic: str) -> None:
         self._run = run
         self._topic = topic
 
-    def build(self, step_id: str, worker_index: int, worker_count: int) -> "_Reader":
+    def list_parts(self) -> list[str]:
         self._run.begin_flowing()
-        return _Reader(self._run, self._topic, slice(worker_index, None, worker_count))
+        return [f"{number:02}" for number in range(_MOST_READERS)]
+
+    def build_part(self, step_id: str, for_part: str, resume_state: None) -> "_Reader":
+        number, readers = int(for_part), min(self._run.workers, _MOST_READERS)
+        share = slice(number, None, readers) if number < readers else None
+        return _Reader(self._run, self._topic, share)
 
 
-class _Reader(StatelessSourcePartition[Messages]):
-    def __init__(self, run: Run, topic: str, share: slice) -> None:
+class _Reader(StatefulSourcePartition[Messages, None]):
+    def __init__(self, run: Run, topic: str, share: slice | None) -> None:
         self._run = run
         self._topic = topic
         self._share = share
@@ -52,12 +64,16 @@ class _Reader(StatelessSourcePartition[Messages]):
         self._opened: dict[int, Position] = {}
         self._unreached: dict[int, int] = {}  # the ends at opening that we have yet to reach
         self._behind = True
+        self._pace = Pace(run.epoch_seconds)
         self._pause = 0.0
         self._busy_at = monotonic()
 
     @guarded
     def next_batch(self) -> list[Messages]:
         health.turn()
+        self._pace.asked()
+        if self._share is None:
+            raise StopIteration
         if lifecycle.ending.is_set() or (self._run.settings.stop_at_end and not self._behind):
             raise StopIteration
         # Bytewax would let other workers read on for a whole epoch while the sink is held up.
@@ -66,7 +82,7 @@ class _Reader(StatelessSourcePartition[Messages]):
             self._pause = 0.01
             return []
 
-        self._consumer = self._consumer or self._open()
+        self._consumer = self._consumer or self._open(self._share)
         events = self._consumer.consume(BATCH, 0)
         now = monotonic()
         if events:
@@ -76,12 +92,16 @@ class _Reader(StatelessSourcePartition[Messages]):
         return self._batch(events)
 
     def next_awake(self) -> datetime | None:
-        return after(self._pause)
+        return after(self._pace.pause(self._pause))
 
-    def _open(self) -> Consumer:
+    def snapshot(self) -> None:
+        """Positions are in PostgreSQL, so there is nothing to keep."""
+        self._pace.closed_epoch()
+
+    def _open(self, share: slice) -> Consumer:
         settings = self._run.settings
         # Sorted, so that all processes deal the partitions out alike.
-        mine = [p for p in sorted(self._run.positions)[self._share] if p.topic == self._topic]
+        mine = [p for p in sorted(self._run.positions)[share] if p.topic == self._topic]
         self._opened = {position.partition: position for position in mine}
         consumer = clients.consumer(settings, _TUNING)
         if mine:
