@@ -4,9 +4,18 @@ import secrets
 from contextlib import closing
 from typing import NamedTuple
 
-from confluent_kafka import Consumer, Producer, TopicPartition
+from confluent_kafka import Consumer, KafkaException, Producer, TopicPartition
+from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_fixed
 
 from tests.support.waiting import PATIENCE_SECONDS, wait_for
+
+# A broker that has just come back, or a topic just made, has no leaders for a moment.
+_patient = retry(
+    retry=retry_if_exception_type(KafkaException),
+    stop=stop_after_delay(PATIENCE_SECONDS),
+    wait=wait_fixed(0.1),
+    reraise=True,
+)
 
 
 class Message(NamedTuple):
@@ -102,10 +111,12 @@ class Topics:
         sent = [reports[number][1] for number in range(len(items))]
         return [Origin(each.topic(), each.partition(), each.offset()) for each in sent]
 
+    @_patient
     def names(self):
         """Every topic on the broker."""
         return set(self._observer.list_topics(timeout=PATIENCE_SECONDS).topics)
 
+    @_patient
     def ends(self, *topics):
         """`{(topic, partition): end offset}` of the partitions in use; by default, the inputs'."""
         ends = {
@@ -116,11 +127,13 @@ class Topics:
         }
         return {partition: end for partition, end in ends.items() if end}
 
+    @_patient
     def group_offsets(self):
         """`{(topic, partition): offset}` as a lag tool sees the group, where above 0."""
         found = self._observer.committed(self._partitions(), timeout=PATIENCE_SECONDS)
         return {(each.topic, each.partition): each.offset for each in found if each.offset > 0}
 
+    @_patient
     def set_group_offsets(self, offsets):
         partitions = [TopicPartition(*partition, offset) for partition, offset in offsets.items()]
         self._observer.commit(offsets=partitions, asynchronous=False)
