@@ -5,6 +5,7 @@ from msgspec import Struct
 
 from dataflow.domain.accruals import Change
 from dataflow.domain.counters import Row, RowKey
+from dataflow.domain.envelope import Headers
 from dataflow.domain.facts import Fact
 from dataflow.domain.rows import Folded
 from dataflow.store.ledger import Withheld
@@ -34,7 +35,7 @@ class Messages(Struct):
 
 class DeadLetter(Struct):
     message: Message
-    headers: list[tuple[str, bytes | None]]
+    headers: Headers
     kafka_id: str
     reason: str
     ids: dict[str, str | None]

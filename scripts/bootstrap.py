@@ -25,6 +25,12 @@ try:
 except Fatal as error:
     sys.exit(str(error))
 """
+# Its own bytecode is stale once unpacked. Where Python may write none, that slows every start.
+COMPILE_STANDARD_LIBRARY = """
+import compileall, re, sysconfig
+unused = re.compile("site-packages|idlelib|lib2to3|/tests?/")
+compileall.compile_dir(sysconfig.get_path("stdlib"), quiet=2, rx=unused, workers=0)
+"""
 
 
 def run(*command: str | Path, cwd: Path = ROOT, imports: list[Path] | None = None) -> str:
@@ -70,7 +76,9 @@ def python_for_the_project() -> str:
         options = ["--quiet", "--only-binary=:all:", "--python", sys.executable]
         needs = ["py-rattler", "filelock", "platformdirs"]
         run(UV, "pip", "install", "--no-config", *options, "--target", libraries, *needs)
-        return run(sys.executable, "-c", CONDA_PYTHON, imports=[libraries, ROOT])
+        python = run(sys.executable, "-c", CONDA_PYTHON, imports=[libraries, ROOT])
+        run(python, "-c", COMPILE_STANDARD_LIBRARY)
+        return python
     except subprocess.CalledProcessError:
         print("No Python from conda-forge. Looking for another 3.11 or 3.12.", file=sys.stderr)
         return ">=3.11,<3.13"

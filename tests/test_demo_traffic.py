@@ -15,7 +15,7 @@ def fates(traffic):
     contract, amounts, counts = Contract(), {}, Counter()
     for message in traffic:
         try:
-            fact = contract.read("either", *unwrap(message.value))
+            fact = contract.read_one("either", unwrap([message.value]))
         except Invalid:
             counts["invalid"] += 1
         except UnknownStatus:

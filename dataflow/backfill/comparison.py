@@ -6,7 +6,8 @@ from typing import Literal
 
 from msgspec import Struct, field, structs
 
-from dataflow.backfill.statements import BadLine, Line, Stated, batches
+from dataflow.backfill.statements import LINES_AT_ONCE, BadLine, Line, Stated
+from dataflow.domain.columns import batches
 from dataflow.domain.facts import COUNTED_KINDS, Fact
 from dataflow.inquiry.explanation import facts_of
 from dataflow.inquiry.folding import disagree
@@ -52,7 +53,7 @@ def _mismatches(
     connection: Connection, lines: Iterator[Line], tally: Tally, *, partial: bool
 ) -> Iterator[Mismatch]:
     listed: set[str | None] = set()
-    for batch in batches(lines):
+    for batch in batches(lines, LINES_AT_ONCE):
         accruals = [line.facts[0].accrual_id for line in batch if isinstance(line, Stated)]
         tally.accruals += len(accruals)
         listed.update(accruals)

@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice, starmap
 from pathlib import Path
-from typing import Final
+from typing import Final, NamedTuple
 
 from dataflow.backfill.sheets import column_name, find_sheet, lines_of
 from dataflow.backfill.statements import BadLine, Line, Stated
+from dataflow.domain.columns import batches
 from dataflow.domain.contract import Contract
-from dataflow.domain.envelope import NO_METADATA, PAYLOAD
+from dataflow.domain.envelope import Events
 from dataflow.domain.facts import CANCELLED, PAID, STATUSES, Fact
-from dataflow.domain.spelling import fold_name
+from dataflow.domain.spelling import Fields, fold_name
 from dataflow.domain.values import Invalid, respell_guid
 from dataflow.errors import Fatal
 from dataflow.inquiry.reading import Advance
@@ -49,6 +51,13 @@ _ADVICE = {
 }
 
 
+class _Described(NamedTuple):
+    """A line, as the events that would have led to it."""
+
+    number: int
+    events: list[Fields]
+
+
 def read_export(
     path: Path,
     contract: Contract,
@@ -66,26 +75,21 @@ def read_export(
             c: have.index(column_name(c)) for c in _COLUMNS.values() if column_name(c) in have
         }
         width = max(number for number, name in enumerate(have, 1) if name)
-        seen: dict[str, int] = {}
-        for number, cells in sheet.rows:
+
+        def describe(number: int, cells: list[str]) -> _Described | BadLine:
             if any(cells[len(have) :]) or len(cells) < width:
-                yield BadLine(number, f"it has {len(cells)} cells, and the header {len(have)}")
-                continue
+                return BadLine(number, f"it has {len(cells)} cells, and the header {len(have)}")
             row = {name: "" if cells[at] in _NULLS else cells[at] for name, at in places.items()}
             try:
                 amount = _amount(row["amount"], decimal_mark, sheet.delimiter)
-                facts = _facts(row, amount, contract)
+                return _Described(number, _events(row, amount))
             except Invalid as invalid:
-                yield BadLine(number, _in_columns(invalid), respell_guid(row["accrual_id"]))
-                continue
-            accrual = facts[0].accrual_id
-            if (first := seen.setdefault(accrual, number)) != number:
-                yield BadLine(number, f"this accrual is on line {first} too", accrual)
-            else:
-                yield Stated(number, facts)
+                return _bad_line(number, invalid, row["accrual_id"])
+
+        yield from _once_each(_checked(starmap(describe, sheet.rows), contract))
 
 
-def _facts(row: dict[str, str], amount: str, contract: Contract) -> list[Fact]:
+def _events(row: dict[str, str], amount: str) -> list[Fields]:
     status = _STATUSES.get(fold_name(row["status"]))
     if status is None:
         raise Invalid("status", "unknown" if row["status"] else "missing")
@@ -93,14 +97,36 @@ def _facts(row: dict[str, str], amount: str, contract: Contract) -> list[Fact]:
     if was_paid is None:
         raise Invalid(_OPTIONAL, "malformed")
 
-    fields: dict[str, object] = {field: row.get(column) for field, column in _COLUMNS.items()}
+    fields: Fields = {field: row.get(column) for field, column in _COLUMNS.items()}
+    fields["CommissionAmount"] = {"Value": amount, "CurrencyId": row["currency_id"]}
     kinds = [None, *[PAID] * (was_paid or status == PAID), *[CANCELLED] * (status == CANCELLED)]
-    facts = []
-    for kind in kinds:
-        money = {"Value": amount, "CurrencyId": row["currency_id"]}
-        fields |= {"ToStatus": kind, "CommissionAmount": money}
-        facts.append(contract.read("either", tuple(map(fields.get, PAYLOAD)), NO_METADATA))
-    return facts
+    return [fields | {"ToStatus": kind} for kind in kinds]
+
+
+def _checked(lines: Iterator[_Described | BadLine], contract: Contract) -> Iterator[Line]:
+    for batch in batches(lines):
+        events = [each for line in batch if isinstance(line, _Described) for each in line.events]
+        outcomes = iter(contract.read(["either"] * len(events), Events(events)))
+        for line in batch:
+            if isinstance(line, BadLine):
+                yield line
+                continue
+            own = list(islice(outcomes, len(line.events)))
+            if invalid := next((each for each in own if isinstance(each, Invalid)), None):
+                yield _bad_line(line.number, invalid, line.events[0]["AccrualId"])
+            else:
+                yield Stated(line.number, [each for each in own if isinstance(each, Fact)])
+
+
+def _once_each(lines: Iterator[Line]) -> Iterator[Line]:
+    seen: dict[str, int] = {}
+    for each in lines:
+        if isinstance(each, Stated):
+            accrual = each.facts[0].accrual_id
+            if (first := seen.setdefault(accrual, each.line)) != each.line:
+                yield BadLine(each.line, f"this accrual is on line {first} too", accrual)
+                continue
+        yield each
 
 
 def _amount(text: str, decimal_mark: str | None, delimiter: str) -> str:
@@ -120,7 +146,8 @@ def _amount(text: str, decimal_mark: str | None, delimiter: str) -> str:
     return next(iter(readings.values()), "")
 
 
-def _in_columns(invalid: Invalid) -> str:
+def _bad_line(number: int, invalid: Invalid, accrual: str) -> BadLine:
     field, _, problem = invalid.reason.rpartition(".")
     reason = f"{_COLUMNS.get(field, field)}.{problem}"
-    return f"{reason}: {_ADVICE[reason]}" if reason in _ADVICE else reason
+    advised = f"{reason}: {_ADVICE[reason]}" if reason in _ADVICE else reason
+    return BadLine(number, advised, respell_guid(accrual))

@@ -11,7 +11,8 @@ from dataflow.amendments import effects
 from dataflow.amendments.amend import conflicts_of
 from dataflow.amendments.effects import RowChange
 from dataflow.amendments.record import Author, record
-from dataflow.backfill.statements import BadLine, Line, Stated, batches
+from dataflow.backfill.statements import LINES_AT_ONCE, BadLine, Line, Stated
+from dataflow.domain.columns import batches
 from dataflow.domain.facts import COUNTED_KINDS, CREATED, Fact
 from dataflow.errors import Fatal
 from dataflow.inquiry import table
@@ -42,7 +43,7 @@ def preview(connection: Connection, lines: Iterator[Line]) -> Import:
     with snapshot(connection), unhurried(connection):
         plan = Import(schema.is_shadow(connection))
         sending: defaultdict[tuple[str, str], list[Fact]] = defaultdict(list)
-        for batch in batches(lines):
+        for batch in batches(lines, LINES_AT_ONCE):
             plan.bad_lines += [line for line in batch if isinstance(line, BadLine)]
             facts = [fact for line in batch if isinstance(line, Stated) for fact in line.facts]
             counted = facts_of(connection, {fact.accrual_id for fact in facts})
@@ -92,7 +93,7 @@ def send(
     errors: list[KafkaError] = []
     producer = clients.producer(settings, _TUNING)
     done = 0
-    for batch in batches(iter(facts)):
+    for batch in batches(facts, LINES_AT_ONCE):
         for fact in batch:
             producer.produce(
                 settings.corrected_topic,

@@ -1,8 +1,7 @@
 """What a line of a file turns out to be."""
 
-from collections.abc import Collection, Iterator
-from itertools import islice
-from typing import TypeVar
+from collections.abc import Collection
+from typing import Final
 
 from msgspec import Struct
 
@@ -11,7 +10,7 @@ from dataflow.domain.facts import Fact
 from dataflow.store import runs, shared_table
 from dataflow.store.connection import Connection
 
-T = TypeVar("T")
+LINES_AT_ONCE: Final = 10_000
 
 
 class Stated(Struct, gc=False):
@@ -34,8 +33,3 @@ def contract_for(connection: Connection, currencies: Collection[str] = ()) -> Co
     """The worker's, so that what passes here isn't dead-lettered there."""
     runs.latest(connection)  # says so, if the tables aren't there
     return Contract(currencies, guid_currencies=shared_table.needs_guid_currencies(connection))
-
-
-def batches(items: Iterator[T]) -> Iterator[list[T]]:
-    while batch := list(islice(items, 10_000)):
-        yield batch

@@ -108,5 +108,5 @@ class Dlq(Cluster):
 
 def _letter(message: Message) -> Letter:
     place = message.partition() or 0, message.offset() or 0
-    headers = dict(headers_of(message) or ())
+    headers = dict(headers_of([message])[0] or ())
     return Letter(*place, message.timestamp()[1], message.key(), message.value(), headers)

@@ -9,7 +9,7 @@ from msgspec import Struct, structs
 
 from dataflow.domain import values
 from dataflow.domain.contract import Carries, Contract
-from dataflow.domain.envelope import NO_METADATA, Headers, unwrap
+from dataflow.domain.envelope import Events, Headers, unwrap
 from dataflow.domain.facts import CANCELLED, CREATED, KINDS, Fact
 from dataflow.domain.spelling import fold_name
 from dataflow.domain.values import Invalid
@@ -156,16 +156,13 @@ class Checker:
 
     def read(self, carries: Carries, value: bytes | None, headers: Headers) -> Fact:
         """What the worker makes of a message. Raises Invalid or UnknownStatus."""
-        return self._contract.read(carries, *unwrap(value, headers))
+        return self._contract.read_one(carries, unwrap([value], [headers]))
 
     def fact(self, fields: Fields) -> Fact:
         """What the worker will make of a repair. Raises Invalid."""
-        get, kind = fields.get, fields.get(KIND)
-        money = {"Value": get(AMOUNT), "CurrencyId": get(CURRENCY)}
-        ids = get(ACCRUAL), None, get(AGENT), get(TENANT)
-        payload = (money, *ids, get(COMPLETED), None, kind, get(REASON))
-        carries: Carries = "creations" if kind == CREATED else "status-changes"
-        return self._contract.read(carries, payload, NO_METADATA)
+        money = {"Value": fields.get(AMOUNT), "CurrencyId": fields.get(CURRENCY)}
+        carries: Carries = "creations" if fields.get(KIND) == CREATED else "status-changes"
+        return self._contract.read_one(carries, Events([{**fields, "CommissionAmount": money}]))
 
     def _currency(self, code: str) -> str:
         if code not in self._allowed:

@@ -11,14 +11,14 @@ from uuid import UUID
 import msgspec
 from msgspec import Struct
 
-from dataflow.domain.envelope import parse
+from dataflow.domain.envelope import HOLDERS, parse
 from dataflow.domain.spelling import fold_name
 from dataflow.domain.values import Invalid, kafka_time
 
 REPAIR_PREFIX: Final = "repair:"
-HOLDERS: Final = ("payload", "message", "data")
 
 _ORIGIN = ("dlq.topic", "dlq.topic-id", "dlq.partition", "dlq.offset")
+_HOLDERS = set(map(fold_name, HOLDERS))
 _NOTHING = (b"", b"null", b"{}", b'""')
 _MAX_ENCODINGS = 3
 _TAIL = 2048
@@ -85,7 +85,7 @@ class Letter(Struct):
             return "cut-short" if body else "unreadable", body
         form = "double-encoded" if value.startswith(b'"') else "json"
         for name, held in body.items():
-            is_text = type(held) is str and fold_name(name) in HOLDERS
+            is_text = type(held) is str and is_holder(name)
             if is_text and (inner := _decoded(held.encode())):
                 form, body[name] = "double-encoded", inner
         return form, body
@@ -97,6 +97,10 @@ class Letter(Struct):
 
 def is_repair(message_id: str | None) -> bool:
     return message_id is not None and message_id.startswith(REPAIR_PREFIX)
+
+
+def is_holder(name: str) -> bool:
+    return fold_name(name) in _HOLDERS
 
 
 def _decoded(value: bytes) -> dict[str, Any] | None:

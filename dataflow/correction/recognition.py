@@ -28,19 +28,18 @@ from dataflow.correction.drafts import (
     Fault,
     Loose,
 )
-from dataflow.correction.letters import HOLDERS, Letter, Origin
+from dataflow.correction.letters import Letter, Origin, is_holder
 from dataflow.domain import values
 from dataflow.domain.contract import Carries
-from dataflow.domain.envelope import METADATA, PAYLOAD, unwrap
+from dataflow.domain.envelope import HOLDERS, METADATA, PAYLOAD, unwrap
 from dataflow.domain.facts import CREATED
-from dataflow.domain.spelling import fold_name, picker
+from dataflow.domain.spelling import fold_name
 from dataflow.domain.values import Invalid
 
 MAX_STRAYS = 24
 
 _KNOWN = {fold_name(name) for name in (*PAYLOAD, *METADATA, *HOLDERS, "AggregateType")}
 _encode = msgspec.json.Encoder(decimal_format="number").encode
-_pick_money = picker("Value", "CurrencyId")
 _may_hold_an_id = re.compile(r"(?:[0-9a-f][-\s]?){12}", re.IGNORECASE).search
 _is_name = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,47}").fullmatch
 
@@ -71,14 +70,13 @@ def recognise(letter: Letter, inputs: Mapping[str, Carries], checker: Checker) -
     origin = origin if origin and origin.topic in inputs else None
     investors = _investors(body, letter.headers)
     strays = dict(_strays(body))
-    headers = list(letter.headers.items())
-    try:
-        payload, metadata = unwrap(_encode(body), headers)
-    except Invalid:  # a number beyond even Decimal
-        form, (payload, metadata) = "unreadable", unwrap(b"{}", headers)
-    money, accrual, own_id, agent, tenant, completed, before, after, reason = payload
-    aggregate = values.text(metadata[4])
-    value, currency = _pick_money(money) if type(money) is dict else (money, None)
+    events = unwrap([_encode(body)], [list(letter.headers.items())])
+    if events.invalid:  # a number beyond even Decimal
+        form = "unreadable"
+    get = events.at(0).get
+    money, accrual, own_id = get("CommissionAmount"), get(ACCRUAL), get("Id")
+    completed, before, after, reason = get(COMPLETED), get("FromStatus"), get(KIND), get(REASON)
+    aggregate = values.text(get("AggregateId"))
 
     carries = inputs[origin.topic] if origin else "either"
     is_change = (before, after, reason) != (None, None, None) or carries == "status-changes"
@@ -90,15 +88,15 @@ def recognise(letter: Letter, inputs: Mapping[str, Carries], checker: Checker) -
     found = {
         ACCRUAL: (aggregate or own_id) if accrual is None else accrual,
         KIND: CREATED if is_creation else after,
-        AGENT: agent,
-        TENANT: tenant,
-        AMOUNT: value,
-        CURRENCY: currency,
+        AGENT: get(AGENT),
+        TENANT: get(TENANT),
+        AMOUNT: get("Value") if type(money) is dict else money,
+        CURRENCY: get("CurrencyId"),
         COMPLETED: completed,
         REASON: reason,
     }
 
-    draft, loose = Draft(form=form), Loose(strays, message_id=values.text(metadata[0]))
+    draft, loose = Draft(form=form), Loose(strays, message_id=values.text(get("MessageId")))
     for field, raw in found.items():
         _take(draft, loose, field, raw, checker, investors)
     if draft.fields.get(KIND) == CREATED and not is_creation:
@@ -112,9 +110,9 @@ def recognise(letter: Letter, inputs: Mapping[str, Carries], checker: Checker) -
         _find_accrual(letter, draft, loose, aggregate, investors, vouched=origin is not None)
     draft.from_status = checker.passes(KIND, before) if before else None
     draft.occurred_at = letter.produced_at
-    if metadata[1] is not None:
+    if (occurred := get("OccurredAt")) is not None:
         with suppress(Invalid):
-            draft.occurred_at = values.instant("OccurredAt", values.text(metadata[1]))
+            draft.occurred_at = values.instant("OccurredAt", values.text(occurred))
     return Reading(draft, loose, origin)
 
 
@@ -214,7 +212,7 @@ def _is_plain(name: str) -> bool:
 
 def _strays(body: dict[str, Any]) -> Iterator[tuple[str, Any]]:
     """Unknown fields of the payload, and those of its objects as `Outer.Inner`."""
-    holders = [v for name, v in body.items() if type(v) is dict and fold_name(name) in HOLDERS]
+    holders = [v for name, v in body.items() if type(v) is dict and is_holder(name)]
     found = []
     for name, held in (holders[0] if holders else body).items():
         if len(name) > 48 or not _is_plain(name):

@@ -1,6 +1,8 @@
 """Accruals in memory: which facts are new, and what each new one changes."""
 
+from binascii import unhexlify
 from decimal import Decimal, localcontext
+from struct import iter_unpack
 from typing import Any, Final, NamedTuple
 
 from msgspec import Struct, msgpack
@@ -64,13 +66,12 @@ class Accruals(Struct, array_like=True):
         """Remember the new facts. The first message to state a fact wins."""
         sifted, known, buffer = Sifted(), self.known, bytearray()
         with localcontext(EXACT):
-            for fact in facts:
+            for key, fact in zip(_keys(facts), facts, strict=True):
                 account = digest(f"{fact.agent_user_id}{fact.tenant_id}{fact.currency_id}".encode())
                 amount = str(fact.amount.normalize())
                 reason = fact.cancel_reason
                 detail = fact.completed_at or (fold_name(reason) if reason else 0)
 
-                key = bytes.fromhex(fact.accrual_id.replace("-", ""))
                 packed = known.get(key)
                 accrual = [account, amount, *_UNSEEN] if packed is None else _unpack(packed)
                 usual = accrual[0] == account and accrual[1] == amount and not fact.voided
@@ -95,6 +96,12 @@ class Accruals(Struct, array_like=True):
                     sifted.changes.append((fact, _meet_cancellation(accrual, fact, sifted)))
         self.facts += len(facts) - len(sifted.duplicates)
         return sifted
+
+
+def _keys(facts: list[Fact]) -> list[bytes]:
+    """Each accrual's id in 16 bytes."""
+    ids = unhexlify("".join([fact.accrual_id for fact in facts]).encode().translate(None, b"-"))
+    return [key for (key,) in iter_unpack("16s", ids)]
 
 
 def _meet_cancellation(accrual: list[Any], fact: Fact, sifted: Sifted) -> Reversal | None:

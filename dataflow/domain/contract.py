@@ -1,24 +1,29 @@
 """The event contract: which messages are facts, and what fact each one states."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 from functools import lru_cache
+from itertools import compress, count, repeat
 from typing import Any, Literal
 
+from msgspec import structs
+
 from dataflow.domain import values
-from dataflow.domain.envelope import Values
+from dataflow.domain.columns import Column, either
+from dataflow.domain.envelope import Events
 from dataflow.domain.facts import CANCELLED, CREATED, STATUSES, Fact
-from dataflow.domain.spelling import fold_name, picker
-from dataflow.domain.values import Invalid, amount, guid, instant, text, unusable
+from dataflow.domain.spelling import Fields, fold_name
+from dataflow.domain.values import Invalid, instant, text, unusable
 
 # What a topic carries. Where it is "either", an event with a ToStatus is a status change.
 Carries = Literal["creations", "status-changes", "either"]
 
-_REMEMBERED_ACCOUNTS = 65_536
+# The kind of fact and its cancel reason; or, in third place, a status that we don't know.
+_Step = tuple[str | None, str | None, str | None]
+_NO_STEP: _Step = (None, None, None)
 
 _STATUSES = {fold_name(status): status for status in STATUSES}
-_pick_money = picker("Value", "CurrencyId")
 _is_first_version = re.compile(r"v?1(\.0+)*", re.IGNORECASE).fullmatch
 _is_word = re.compile(r"[^\W\d][\w -]{0,30}").fullmatch
 
@@ -30,77 +35,83 @@ class UnknownStatus(Exception):
         self.fact = fact
 
 
+Outcome = Fact | Invalid | UnknownStatus
+
+
 class Contract:
     """Reads events. `currencies` is an allow-list; `guid_currencies` allows only GUIDs."""
 
     def __init__(self, currencies: Collection[str] = (), *, guid_currencies: bool = False) -> None:
         self._currencies = currencies
         self._guid_currencies = guid_currencies
-        # These few combinations come again and again: checking each once saves 1 µs an event.
-        self._accounts: dict[Values, tuple[str, str, str]] = {}
-        self._known_change = lru_cache(maxsize=256)(_change)
+        # Typed, or `true` and `1.0` would pass for the currency 1.
+        self._known_currency = lru_cache(maxsize=256, typed=True)(self._currency)
 
-    def read(self, carries: Carries, payload: Values, metadata: Values) -> Fact:
-        """The fact in an unwrapped message, without its origin. Raises Invalid or UnknownStatus."""
-        money, accrual, own_id, agent, tenant, completed, before, after, reason = payload
-        message_id, occurred, _, _, aggregate, _ = metadata
+    def read(
+        self, carries: Sequence[Carries], events: Events, *origin: Iterable[int]
+    ) -> list[Outcome]:
+        """What each event states, or its first fault. `origin` is the last columns of the facts."""
+        if not carries:
+            return []
+        accruals = events["AccrualId"]
+        if not all(accruals):
+            aggregates = [text(each) or each for each in events["AggregateId"]]
+            accruals = either(either(accruals, aggregates), events["Id"])
+        accruals = _guids(events, "AccrualId", accruals)
+        if not all(events["CurrencyId"]):  # otherwise every CommissionAmount is an object
+            events.check(_money, events["CommissionAmount"])
+        agents = _guids(events, "AgentUserId", events["AgentUserId"])
+        tenants = _guids(events, "TenantId", events["TenantId"])
+        currencies = events.check_cached(self._known_currency, events["CurrencyId"])
+        change = (events["FromStatus"], events["ToStatus"], events["CancelReason"])
+        steps = events.check_cached(_step, carries, *change, instead=_NO_STEP)
+        kinds, reasons, unknown = zip(*steps, strict=True)
+        completions: Iterable[datetime | None] = repeat(None)
+        if CREATED in kinds:
+            completions = events.check(_completion, kinds, events["DealCompletedAt"])
+        amounts = events.check(values.amount, events["Value"])
 
-        if accrual is None:
-            accrual = own_id if aggregate is None else text(aggregate) or aggregate
-        accrual = guid("AccrualId", accrual)
+        terms = (accruals, kinds, agents, tenants, currencies, amounts, reasons, completions)
+        message = (map(text, events["MessageId"]), map(_event_time, events["OccurredAt"]), *origin)
+        columns: list[Any] = [*terms, repeat(False), *message]
+        outcomes: list[Any] = list(map(Fact, *columns))
+        for place in compress(count(), unknown):
+            outcomes[place] = UnknownStatus(structs.replace(outcomes[place], kind=unknown[place]))
+        for place, invalid in events.invalid.items():
+            outcomes[place] = invalid
+        return outcomes
 
-        if type(money) is not dict:
-            raise unusable("CommissionAmount", money)
-        value, currency = _pick_money(money)
-        try:
-            # With its type, or `true` and `1.0` would pass for the currency 1.
-            agent, tenant, currency = self._accounts[agent, tenant, currency, type(currency)]
-        except (KeyError, TypeError):  # an array or object can't be looked up, only refused
-            agent, tenant, currency = self._account(agent, tenant, currency)
+    def read_one(self, carries: Carries, event: Events) -> Fact:
+        """The fact in a batch of one. Raises Invalid or UnknownStatus."""
+        (outcome,) = self.read([carries], event)
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
 
-        if carries == "creations" or (carries == "either" and after is None):
-            kind, known, reason = CREATED, True, None
-            completed = instant("DealCompletedAt", completed)
-        else:
-            completed = None
-            try:
-                kind, known, reason = self._known_change(before, after, reason)
-            except TypeError:
-                kind, known, reason = _change(before, after, reason)
-
-        fact = Fact(
-            accrual,
-            kind,
-            agent,
-            tenant,
-            currency,
-            amount(value),
-            reason,
-            completed,
-            False,
-            text(message_id),
-            None if occurred is None else _event_time(occurred),
-        )
-        if not known:
-            raise UnknownStatus(fact)
-        return fact
-
-    def _account(self, agent: Any, tenant: Any, currency: Any) -> tuple[str, str, str]:
-        given = (agent, tenant, currency, type(currency))
-        agent, tenant = guid("AgentUserId", agent), guid("TenantId", tenant)
-        currency = values.currency(currency)
+    def _currency(self, given: Any) -> str:
+        currency = values.currency(given)
         if self._currencies and currency not in self._currencies:
             raise Invalid("CommissionAmount.CurrencyId", "not-allowed")
         if self._guid_currencies and not values.is_stored_guid(currency):
             raise Invalid("CommissionAmount.CurrencyId", "not-a-guid")
-        if len(self._accounts) >= _REMEMBERED_ACCOUNTS:
-            self._accounts.clear()
-        account = self._accounts[given] = (agent, tenant, currency)
-        return account
+        return currency
 
 
-def _change(before: Any, after: Any, reason: Any) -> tuple[str, bool, str | None]:
-    """The kind of fact, whether we know that kind, and its cancel reason."""
+def _guids(events: Events, field: str, column: Column) -> list[str]:
+    if values.are_stored_guids(column):
+        return column
+    return events.check(values.guid, repeat(field), column)
+
+
+def _money(given: Any) -> None:
+    if type(given) is not dict:
+        raise unusable("CommissionAmount", given)
+
+
+@lru_cache(maxsize=256)
+def _step(carries: Carries, before: Any, after: Any, reason: Any) -> _Step:
+    if carries == "creations" or (carries == "either" and after is None):
+        return CREATED, None, None
     status = values.name("ToStatus", after)
     if status is None:
         raise Invalid("ToStatus", "missing")
@@ -109,32 +120,40 @@ def _change(before: Any, after: Any, reason: Any) -> tuple[str, bool, str | None
     kind = _STATUSES.get(fold_name(status))
     if kind is None:
         # It will be logged, and text that isn't a plain word could hold anything.
-        return status if _is_word(status) else "(not a word)", False, None
-    return kind, True, reason if kind == CANCELLED else None
+        return None, None, status if _is_word(status) else "(not a word)"
+    return kind, reason if kind == CANCELLED else None, None
+
+
+def _completion(kind: str | None, given: Any) -> datetime | None:
+    return instant("DealCompletedAt", given) if kind == CREATED else None
 
 
 def _event_time(value: Any) -> datetime | None:
+    if value is None:
+        return None
     try:
         return instant("OccurredAt", value.decode() if type(value) is bytes else value)
     except (Invalid, UnicodeError):
         return None  # metadata is optional, so it is never a reason to refuse money
 
 
-def has_other_version(metadata: Values) -> bool:
-    """Whether the message declares a contract version, and it isn't 1."""
-    version = metadata[3] if metadata[2] is None else metadata[2]
-    if version is None or version == b"1" or version == 1:
-        return False
-    return not _is_first_version(text(version) or "")
+def of_other_versions(events: Events) -> list[int]:
+    """The places of the events that declare a contract version, and not 1."""
+    versions = enumerate(either(events["ContractVersion"], events["Version"]))
+    unusual = [(at, version) for at, version in versions if version not in (b"1", None, "1", 1)]
+    return [at for at, version in unusual if not _is_first_version(text(version) or "")]
 
 
-def identify(payload: Values, metadata: Values) -> dict[str, str | None]:
+def identify(event: Fields) -> dict[str, str | None]:
     """Those ids of an invalid message that are well-formed, and so safe to log."""
-    _, accrual, own_id, agent, tenant, _, _, status, _ = payload
-    message_id, _, _, _, aggregate, _ = metadata
-    ids = {"AccrualId": accrual or aggregate or own_id, "AgentUserId": agent, "TenantId": tenant}
+    get = event.get
+    ids = {
+        "AccrualId": get("AccrualId") or get("AggregateId") or get("Id"),
+        "AgentUserId": get("AgentUserId"),
+        "TenantId": get("TenantId"),
+    }
     return {
-        "MessageId": text(message_id),
+        "MessageId": text(get("MessageId")),
         **{field: values.respell_guid(text(value) or "") for field, value in ids.items()},
-        "ToStatus": _STATUSES.get(fold_name(text(status) or "")),
+        "ToStatus": _STATUSES.get(fold_name(text(get("ToStatus")) or "")),
     }

@@ -70,8 +70,6 @@ class Row(Struct, gc=False):
 
 def shown(currencies: list[Row]) -> Row:
     """A copy of the row in the currency that the table shows. Currencies are never added."""
-    if len(currencies) == 1:
-        return structs.replace(currencies[0])
     winner, *others = sorted(currencies, key=_precedence)
     times = [at for row in others for at in (row.first_activity_at, row.last_activity_at) if at]
     return structs.replace(winner, set_aside=(min(times), max(times)) if times else None)

@@ -1,20 +1,23 @@
-"""From a message's bytes to its fields, wherever the producer's framework has put them."""
+"""From messages' bytes to their fields, wherever the producer's framework has put them."""
 
 import re
 from codecs import BOM_UTF8
+from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate
-from typing import Any, Final
+from typing import Any, Final, TypeVar
 
 import msgspec
 
+from dataflow.domain.columns import Column, attempt, either
 from dataflow.domain.facts import EXACT
-from dataflow.domain.spelling import Fields, picker
+from dataflow.domain.spelling import Fields, Picker
 from dataflow.domain.values import Invalid
+
+T = TypeVar("T")
 
 MAX_DEPTH: Final = 512
 
-Headers = list[tuple[str, bytes | None]]
-Values = tuple[Any, ...]
+Headers = Sequence[tuple[str, bytes | None]]
 
 METADATA: Final = (
     "MessageId",
@@ -35,35 +38,67 @@ PAYLOAD: Final = (
     "ToStatus",
     "CancelReason",
 )
+HOLDERS: Final = ("Payload", "message", "data")
 
-_pick_payload = picker(*PAYLOAD, *METADATA)
-_pick_holders = picker("Payload", "message", "data")
-_pick_metadata = picker(*METADATA)
-_PAYLOAD_END = len(PAYLOAD)
-NO_METADATA: Final = (None,) * len(METADATA)
+_BODY = Picker(*PAYLOAD, *METADATA, *HOLDERS)
+_MONEY = Picker("Value", "CurrencyId")
+_HEADERS = Picker(*METADATA)
+_NOTHING: Final[Fields] = {}
 
 _decode_json = msgspec.json.Decoder(float_hook=EXACT.create_decimal).decode
 _all_but_brackets = re.compile(rb'"(?:[^"\\]|\\.)*+"?|[^"\[\]{}]+', re.DOTALL)
 
 
-def unwrap(value: bytes | None, headers: Headers | None = None) -> tuple[Values, Values]:
-    """The message's PAYLOAD and METADATA values, unchecked, with None for what it lacks.
+class Events:
+    """A batch, unchecked: a column for each name in PAYLOAD and METADATA, Value and CurrencyId.
 
     Metadata is taken from the headers, else the envelope, else beside the payload's fields.
-    Raises Invalid if the message isn't a JSON object.
     """
-    body = parse(value)
-    found = _pick_payload(body)
-    metadata = found[_PAYLOAD_END:]
-    if found[0] is None:
-        for holder in _pick_holders(body):
-            if type(holder) is dict:
-                found = _pick_payload(holder)
-                metadata = _either(metadata, found[_PAYLOAD_END:])
-                break
-    if headers:
-        metadata = _either(_pick_metadata(dict(headers)), metadata)
-    return found[:_PAYLOAD_END], metadata
+
+    def __init__(self, bodies: list[Fields], headers: Iterable[Headers | None] = ()) -> None:
+        self.invalid: dict[int, Invalid] = {}  # the first fault of each event, by its place
+        self._absent: Column = [None] * len(bodies)
+        self._columns = _BODY.columns(bodies)
+        if holders := [self[name] for name in HOLDERS if name in self._columns]:
+            envelope = self._columns
+            payloads = list(map(_payload, bodies, self["CommissionAmount"], *holders))
+            self._columns = _BODY.columns(payloads)
+            self._prefer({name: envelope[name] for name in METADATA if name in envelope})
+        self._prefer(_HEADERS.columns([dict(each) if each else _NOTHING for each in headers]))
+        money = [each if type(each) is dict else _NOTHING for each in self["CommissionAmount"]]
+        self._columns |= _MONEY.columns(money)
+
+    def __getitem__(self, name: str) -> Column:
+        return self._columns.get(name, self._absent)
+
+    def at(self, place: int) -> Fields:
+        """The fields of one event, without those that it lacks."""
+        found = ((name, column[place]) for name, column in self._columns.items())
+        return {name: value for name, value in found if value is not None}
+
+    def check(
+        self, rule: Callable[..., T], *columns: Iterable[Any], instead: Any = None
+    ) -> list[T]:
+        """What `rule` makes of each event. One that it refuses is noted, and gets `instead`."""
+        return _checked(map(rule, *columns), self.invalid, instead)
+
+    def check_cached(self, rule: Any, *columns: Sequence[Any], instead: Any = None) -> Column:
+        """As `check`, for a rule with an `lru_cache`."""
+        try:
+            return self.check(rule, *columns, instead=instead)
+        except TypeError:  # an array or object can't be looked up, only judged
+            return self.check(rule.__wrapped__, *columns, instead=instead)
+
+    def _prefer(self, columns: dict[str, Column]) -> None:
+        self._columns |= {name: either(column, self[name]) for name, column in columns.items()}
+
+
+def unwrap(values: Iterable[bytes | None], headers: Iterable[Headers | None] = ()) -> Events:
+    """A message that isn't a JSON object is noted as invalid, and has only its headers."""
+    invalid: dict[int, Invalid] = {}
+    events = Events(_checked(map(parse, values), invalid, _NOTHING), headers)
+    events.invalid = invalid
+    return events
 
 
 def parse(value: bytes | None) -> Fields:
@@ -91,7 +126,19 @@ def _too_deep(value: bytes) -> bool:
     return any(depth > MAX_DEPTH for depth in accumulate(steps))
 
 
-def _either(first: Values, second: Values) -> Values:
-    if second == NO_METADATA:
-        return first
-    return tuple([b if a is None else a for a, b in zip(first, second, strict=True)])
+def _payload(body: Fields, money: Any, *holders: Any) -> Fields:
+    if money is None:
+        for holder in holders:
+            if type(holder) is dict:
+                return holder
+    return body
+
+
+def _checked(results: Iterable[T], invalid: dict[int, Invalid], instead: T) -> list[T]:
+    def note(place: int, error: Invalid) -> T:
+        # Its frames hold the whole batch, in a cycle.
+        error.__traceback__ = error.__context__ = None
+        invalid.setdefault(place, error)
+        return instead
+
+    return attempt(results, Invalid, note)

@@ -1,18 +1,15 @@
 """Finding fields by name, whatever their letter case, `_` or `-`."""
 
-from collections.abc import Callable
-from operator import itemgetter
+from collections.abc import Sequence
+from itertools import repeat
 from typing import Any
 
+from dataflow.domain.columns import Column
+
 Fields = dict[str, Any]
-Picker = Callable[[Fields], tuple[Any, ...]]
-_Getter = Callable[[list[Any]], tuple[Any, ...]]
 
 # Stands for a field that is given twice, in two spellings, with different values.
 AMBIGUOUS = object()
-
-_REMEMBERED_KEY_SETS = 256
-_REMEMBERED_LENGTH = 4096
 
 
 def fold_name(name: str) -> str:
@@ -20,37 +17,25 @@ def fold_name(name: str) -> str:
     return name.replace("_", "").replace("-", "").strip().lower()
 
 
-def picker(*names: str) -> Picker:
-    """A function from a JSON object to the values of `names`, with None for those it lacks."""
-    # A producer writes the same keys in every message, so each set is matched only once.
-    getters: dict[tuple[str, ...], _Getter] = {}
+class Picker:
+    def __init__(self, *names: str) -> None:
+        self._names = {fold_name(name): name for name in names}
 
-    def learn(keys: tuple[str, ...]) -> _Getter:
-        if len(getters) >= _REMEMBERED_KEY_SETS:
-            getters.clear()
-        get = _match(names, keys)
-        if sum(map(len, keys)) <= _REMEMBERED_LENGTH:
-            getters[keys] = get
-        return get
-
-    def pick(fields: Fields) -> tuple[Any, ...]:
-        keys = tuple(fields)
-        return (getters.get(keys) or learn(keys))([*fields.values(), None])
-
-    return pick
+    def columns(self, objects: Sequence[Fields]) -> dict[str, Column]:
+        """A column for each of our names that any of the JSON objects has."""
+        names = {key: self._names.get(fold_name(key)) for key in set().union(*objects)}
+        found = {key: name for key, name in names.items() if name}
+        if len(set(found.values())) < len(found):
+            objects = [_respelt(each, found) for each in objects]
+            found = {name: name for name in found.values()}
+        return {name: list(map(dict.get, objects, repeat(key))) for key, name in found.items()}
 
 
-def _match(names: tuple[str, ...], keys: tuple[str, ...]) -> _Getter:
-    """A function of the keys' values, in their order and followed by None."""
-    places: dict[str, list[int]] = {fold_name(name): [] for name in names}
-    for place, key in enumerate(keys):
-        places.get(fold_name(key), []).append(place)
-    found = [spelt or [len(keys)] for spelt in places.values()]
-    if any(len(spelt) > 1 for spelt in found):
-        return lambda values: tuple(_agreed([values[at] for at in spelt]) for spelt in found)
-    return itemgetter(*(place for (place,) in found))
-
-
-def _agreed(values: list[Any]) -> Any:
-    first, *others = [value for value in values if value is not None] or [None]
-    return first if all(other == first for other in others) else AMBIGUOUS
+def _respelt(given: Fields, names: dict[str, str]) -> Fields:
+    fields: Fields = {}
+    for key, value in given.items():
+        if value is not None and (name := names.get(key)):
+            first = fields.setdefault(name, value)
+            if first is not value and first != value:
+                fields[name] = AMBIGUOUS
+    return fields

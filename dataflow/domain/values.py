@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from typing import Any, Final
 
+from dataflow.domain.columns import Column
 from dataflow.domain.facts import DEAL_CANCELLED, EXACT
 from dataflow.domain.spelling import AMBIGUOUS, fold_name
 
@@ -21,6 +22,7 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
 _LAST_MILLISECOND = (datetime.max.replace(tzinfo=UTC) - _EPOCH) // _MILLISECOND
 _NO_GUID = "00000000-0000-0000-0000-000000000000"
+_DIGITS_TO_ZERO = bytes.maketrans(b"123456789abcdef", b"0" * 15)
 
 is_stored_guid = re.compile(
     "[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12}"
@@ -56,6 +58,18 @@ def guid(field: str, value: Any) -> str:
     if stored == _NO_GUID:
         raise Invalid(field, "all-zeros")
     return stored
+
+
+def are_stored_guids(column: Column) -> bool:
+    """Whether `guid` would return each as it is. That is usual, and a sixth of the cost to see."""
+    try:
+        joined = ",".join(column).encode()
+    except (TypeError, UnicodeError):
+        return False
+    zeros = _NO_GUID.encode()
+    return joined.translate(_DIGITS_TO_ZERO) == b",".join([zeros] * len(column)) and (
+        zeros not in joined
+    )
 
 
 def respell_guid(text: str) -> str | None:

@@ -1,19 +1,18 @@
-"""Reading a message's headers."""
+"""Reading messages' headers."""
 
-from operator import call
+from collections.abc import Iterable
 
 from confluent_kafka import Message
 
+from dataflow.domain.columns import attempt
 from dataflow.domain.envelope import Headers
 
 
-def headers_of(message: Message) -> Headers | None:
+def headers_of(messages: Iterable[Message]) -> list[Headers | None]:
     """Call it once for each message. A name that isn't UTF-8 takes the other headers with it.
 
     The client then returns a broken list with its error still pending. A direct call may miss
-    that, and `call` doesn't.
+    that, and `map` doesn't.
     """
-    try:
-        return call(Message.headers, message)  # type: ignore[return-value]
-    except (SystemError, UnicodeError):
-        return None
+    read = map(Message.headers, messages)
+    return attempt(read, (SystemError, UnicodeError), lambda *_: None)  # type: ignore[arg-type]

@@ -8,13 +8,12 @@ from pathlib import Path
 
 import msgspec
 
-from dataflow.domain.envelope import PAYLOAD, Headers, unwrap
-from dataflow.domain.values import Invalid
+from dataflow.domain.columns import batches
+from dataflow.domain.envelope import Headers, unwrap
 from dataflow.errors import Fatal
 from dataflow.local.json_texts import json_texts, original_bytes
 from dataflow.local.message import DEFAULT_TOPICS, Message, Role, topic_names
 
-_TO_STATUS = PAYLOAD.index("ToStatus")
 _TOPICS = topic_names(DEFAULT_TOPICS)
 _NULL = msgspec.Raw(b"null")
 _starts_an_object = re.compile(rb'\s*\{\s*["}]').match
@@ -50,14 +49,15 @@ def read_events(path: Path) -> Iterator[Message]:
             f"{path} doesn't start with JSON objects in UTF-8. "
             "Give JSON Lines, a JSON array or the output of `kcat -J`, saved as UTF-8."
         )
-    return (_message(text, line, path) for line, text in chain(start, texts))
+    return _with_roles(_message(text, line, path) for line, text in chain(start, texts))
 
 
-def _message(text: bytes, line: int, path: Path) -> Message:
+def _message(text: bytes, line: int, path: Path) -> tuple[Role | None, Message]:
+    """The role that its topic gives it, if any; and the message, as a creation for now."""
     try:
         msgspec.json.decode(text, type=_Dumped)
     except (ValueError, RecursionError):
-        return Message(_role_of(text), None, text, line=line)
+        return None, Message("created", None, text, line=line)
     try:
         record = msgspec.json.decode(text, type=_Record, strict=False)
         key, value, headers = _bytes(record.key), _bytes(record.payload), _headers(record)
@@ -66,15 +66,14 @@ def _message(text: bytes, line: int, path: Path) -> Message:
     # A test environment's topic is often the usual name with a prefix or suffix.
     role = next((role for role, name in _TOPICS.items() if name in record.topic), None)
     timestamp = int(record.ts) if record.ts and 0 < record.ts < 2**63 else 0
-    return Message(role or _role_of(value), key, value, headers, timestamp, line)
+    return role, Message("created", key, value, headers, timestamp, line)
 
 
-def _role_of(value: bytes | None) -> Role:
-    try:
-        payload, _ = unwrap(value)
-    except Invalid:
-        return "created"  # It is dead-lettered on any topic.
-    return "created" if payload[_TO_STATUS] is None else "status"
+def _with_roles(messages: Iterator[tuple[Role | None, Message]]) -> Iterator[Message]:
+    for batch in batches(messages):
+        statuses = unwrap(message.value for _, message in batch)["ToStatus"]
+        for (role, message), status in zip(batch, statuses, strict=True):
+            yield message._replace(role=role or ("created" if status is None else "status"))
 
 
 def _headers(record: _Record) -> Headers:

@@ -1,8 +1,11 @@
 """A Kafka message that is yet to be sent, from the traffic generator or from a file."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
+from dataflow.domain.columns import batches
+from dataflow.domain.contract import Contract, Outcome
+from dataflow.domain.envelope import Headers, unwrap
 from dataflow.settings import Topics
 
 Role = Literal["created", "status", "corrected"]
@@ -12,7 +15,7 @@ class Message(NamedTuple):
     role: Role
     key: bytes | None
     value: bytes | None
-    headers: Sequence[tuple[str, bytes | None]] = ()
+    headers: Headers = ()
     timestamp_ms: int = 0  # To a producer, 0 means now.
     line: int | None = None  # Where it starts in its file.
 
@@ -27,3 +30,14 @@ def topic_names(topics: Topics) -> dict[Role, str]:
 
 # The default names, whatever the environment says.
 DEFAULT_TOPICS = Topics.model_construct()
+
+
+def foresee(messages: Iterable[Message], contract: Contract) -> Iterator[tuple[Message, Outcome]]:
+    """Each message, with what the worker will make of it."""
+    carries = {
+        role: DEFAULT_TOPICS.inputs[name] for role, name in topic_names(DEFAULT_TOPICS).items()
+    }
+    for batch in batches(messages):
+        events = unwrap([each.value for each in batch], [each.headers for each in batch])
+        outcomes = contract.read([carries[each.role] for each in batch], events)
+        yield from zip(batch, outcomes, strict=True)

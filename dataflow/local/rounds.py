@@ -6,18 +6,16 @@ from dataclasses import dataclass, field
 from zlib import crc32
 
 from dataflow.domain.contract import Contract, UnknownStatus
-from dataflow.domain.envelope import unwrap
 from dataflow.domain.values import Invalid
 from dataflow.errors import Fatal
 from dataflow.local.embedded_kafka import PARTITION_BYTES, PARTITIONS
-from dataflow.local.message import DEFAULT_TOPICS, Message, topic_names
+from dataflow.local.message import DEFAULT_TOPICS, Message, foresee, topic_names
 
 MAX_MESSAGE_BYTES = 1024 * 1024  # Kafka's own default.
 
 _ROOM = PARTITION_BYTES * 9 // 10
 _FRAME_BYTES, _HEADER_FRAME_BYTES, _DEAD_LETTER_BYTES = 100, 10, 500
 _TOPICS = topic_names(DEFAULT_TOPICS)
-_CARRIES = DEFAULT_TOPICS.inputs
 
 
 @dataclass
@@ -31,11 +29,12 @@ class Round:
 
 def rounds(messages: Iterable[Message]) -> Iterator[Round]:
     """No round overfills a partition: neither an input's, nor the DLQ's with its dead letters."""
-    contract, current = Contract(), Round()
+    current = Round()
     filled: Counter[tuple[str, int]] = Counter()
-    for message in messages:
+    for message, outcome in foresee(messages, Contract()):
         topic, size = _TOPICS[message.role], _size(message)
-        accrual_id, unknown_status = _foresee(contract, topic, message)
+        fact = outcome.fact if isinstance(outcome, UnknownStatus) else outcome
+        accrual_id = None if isinstance(fact, Invalid) else fact.accrual_id
         # One partition for an accrual, so that the first message to state a fact is the winner.
         partition = crc32(accrual_id.encode() if accrual_id else message.value or b"") % PARTITIONS
         needs = {(topic, partition): size}
@@ -50,20 +49,9 @@ def rounds(messages: Iterable[Message]) -> Iterator[Round]:
         filled.update(needs)
         current.messages.append((topic, partition, message))
         current.invalid += not accrual_id
-        if unknown_status:
-            current.unknown_statuses[unknown_status] += 1
+        if isinstance(outcome, UnknownStatus):
+            current.unknown_statuses[outcome.fact.kind] += 1
     yield current
-
-
-def _foresee(contract: Contract, topic: str, message: Message) -> tuple[str | None, str | None]:
-    """The accrual's id, unless the message is invalid; and its status, if that is unknown."""
-    try:
-        fact = contract.read(_CARRIES[topic], *unwrap(message.value, list(message.headers)))
-    except Invalid:
-        return None, None
-    except UnknownStatus as unknown:
-        return unknown.fact.accrual_id, unknown.fact.kind
-    return fact.accrual_id, None
 
 
 def _size(message: Message) -> int:

@@ -2,14 +2,18 @@
 
 import logging
 from functools import cached_property
+from itertools import repeat
+from typing import Any
 
 import bytewax.operators as op
 from bytewax.dataflow import Stream
 from confluent_kafka import Message
 
-from dataflow.domain.contract import Contract, UnknownStatus, has_other_version, identify
-from dataflow.domain.envelope import unwrap
+from dataflow.domain.columns import CHUNK
+from dataflow.domain.contract import Contract, identify, of_other_versions
+from dataflow.domain.envelope import Headers, unwrap
 from dataflow.domain.facts import Fact
+from dataflow.domain.spelling import Fields
 from dataflow.domain.values import Invalid, kafka_time
 from dataflow.items import DeadLetter, Facts, Messages, Receipt
 from dataflow.kafka.headers import headers_of
@@ -42,52 +46,73 @@ class Decoder:
     def decode(self, batch: Messages) -> list[Facts | Receipt]:
         if not batch.messages:
             return [Receipt([], batch.progress)]
-        source = next(iter(batch.opened.values()))
-        carries, topic_number = self._run.settings.inputs[source.topic], source.topic_number
-        read = self._contract.read
-        facts, letters, unknown, other_version = [], [], [], []
-        sampling = Sampling(batch) if tracing.tracer else None
+        reading = _Reading(batch, self._contract, self._run)
+        metrics.consumed.inc(len(batch.messages))
+        while messages := batch.messages[:CHUNK]:
+            del batch.messages[:CHUNK]
+            reading.add(messages)
+        reading.announce()
 
-        # Each message is freed as soon as it is read, so the next reuses memory that is still in
-        # the CPU's cache. That saves 1.5 µs an event.
-        messages, count = batch.messages, len(batch.messages)
-        messages.reverse()
-        while messages:
-            message = messages.pop()
-            headers, unwrapped = headers_of(message), None
-            try:
-                payload, metadata = unwrapped = unwrap(message.value(), headers)
-                fact = read(carries, payload, metadata)
-            except Invalid as invalid:
-                if _offset(message) >= _opened(message, batch).dead_lettered_to:
-                    unwrapped = unwrapped or unwrap(b"{}", headers)
-                    ids = identify(*unwrapped)
-                    reason, kafka_id = invalid.reason, source.kafka_id
-                    letters.append(DeadLetter(message, headers or [], kafka_id, reason, ids))
-                    if sampling:
-                        outcome = "withheld" if self._run.shadow else "dead-lettered"
-                        sampling.offer(message, unwrapped, outcome, reason)
-                continue
-            except UnknownStatus as skipped:
-                if _is_news(message, batch):
-                    unknown.append(skipped.fact)
-                    if sampling:
-                        sampling.offer(message, (payload, metadata), "unknown-status")
-                continue
-            fact.topic_number = topic_number
-            fact.kafka_partition = message.partition()  # type: ignore[assignment]
-            fact.kafka_offset = message.offset()  # type: ignore[assignment]
-            if fact.occurred_at is None:
-                fact.occurred_at = kafka_time(message.timestamp()[1])
-            if has_other_version(metadata) and _is_news(message, batch):
-                other_version.append(fact)
-            facts.append(sampling.fact(message, unwrapped, fact) if sampling else fact)
-
-        _announce(count, facts, unknown, other_version)
-        batch.progress.facts = len(facts)
+        letters = reading.letters
+        batch.progress.facts = len(reading.facts)
         if self._run.shadow:
             batch.progress.withheld, letters = [_withhold(each, batch) for each in letters], []
-        return [Facts(facts), Receipt(letters, batch.progress)]
+        return [Facts(reading.facts), Receipt(letters, batch.progress)]
+
+
+class _Reading:
+    """What has become of a batch's messages so far."""
+
+    def __init__(self, batch: Messages, contract: Contract, run: Run) -> None:
+        self.facts: list[Fact] = []
+        self.letters: list[DeadLetter] = []
+        self._unknown: list[Fact] = []
+        self._other_version: list[Fact] = []
+        self._batch = batch
+        self._contract = contract
+        self._source = next(iter(batch.opened.values()))
+        self._carries = run.settings.inputs[self._source.topic]
+        self._sampling = Sampling(batch, shadow=run.shadow) if tracing.tracer else None
+
+    def add(self, messages: list[Message]) -> None:
+        headers = headers_of(messages)
+        events = unwrap(map(Message.value, messages), headers)
+        partitions, offsets = map(Message.partition, messages), map(Message.offset, messages)
+        origin: Any = (repeat(self._source.topic_number), partitions, offsets)
+        outcomes = self._contract.read([self._carries] * len(messages), events, *origin)
+        if self._sampling:
+            self._sampling.choose(messages, events, outcomes)
+
+        for at, outcome in enumerate(outcomes):
+            if isinstance(outcome, Fact):
+                if outcome.occurred_at is None:
+                    outcome.occurred_at = kafka_time(messages[at].timestamp()[1])
+                self.facts.append(outcome)
+            elif isinstance(outcome, Invalid):
+                self._dead_letter(messages[at], headers[at], outcome.reason, events.at(at))
+            elif _is_news(messages[at], self._batch):
+                self._unknown.append(outcome.fact)
+        for at in of_other_versions(events):
+            if isinstance(fact := outcomes[at], Fact) and _is_news(messages[at], self._batch):
+                self._other_version.append(fact)
+
+    def announce(self) -> None:
+        logs.each_fact("consumed", self.facts)
+        if self._unknown:
+            metrics.unknown_statuses.inc(len(self._unknown))
+            logs.each_fact("unknown-status", self._unknown, logging.WARNING)
+        if self._other_version:
+            metrics.contract_mismatches.inc(len(self._other_version))
+            logs.each_fact("contract-mismatch", self._other_version, logging.WARNING)
+
+    def _dead_letter(
+        self, message: Message, headers: Headers | None, reason: str, event: Fields
+    ) -> None:
+        if _offset(message) >= _opened(message, self._batch).dead_lettered_to:
+            kafka_id = self._source.kafka_id
+            self.letters.append(
+                DeadLetter(message, headers or [], kafka_id, reason, identify(event))
+            )
 
 
 def _is_news(message: Message, batch: Messages) -> bool:
@@ -107,14 +132,3 @@ def _withhold(letter: DeadLetter, batch: Messages) -> Withheld:
     source, ids = _opened(letter.message, batch), letter.ids
     origin = (source.topic_number, source.partition, _offset(letter.message))
     return Withheld(*origin, letter.reason, ids["AccrualId"], ids["AgentUserId"], ids["TenantId"])
-
-
-def _announce(read: int, facts: list[Fact], unknown: list[Fact], other_version: list[Fact]) -> None:
-    metrics.consumed.inc(read)
-    logs.each_fact("consumed", facts)
-    if unknown:
-        metrics.unknown_statuses.inc(len(unknown))
-        logs.each_fact("unknown-status", unknown, logging.WARNING)
-    if other_version:
-        metrics.contract_mismatches.inc(len(other_version))
-        logs.each_fact("contract-mismatch", other_version, logging.WARNING)

@@ -2,10 +2,10 @@
 
 import logging
 from collections import defaultdict
-from zlib import crc32
 
 import bytewax.operators as op
 from bytewax.dataflow import Stream
+from xxhash import xxh3_64_intdigest as digest
 
 from dataflow.domain.accruals import Accruals
 from dataflow.domain.facts import Fact
@@ -38,7 +38,7 @@ def _by_accrual(items: list[In]) -> list[tuple[str, In]]:
             continue
         from_ledger = item.from_ledger
         for fact in item.facts:
-            pages[crc32(fact.accrual_id.encode()) % count].append(fact)
+            pages[digest(fact.accrual_id.encode()) % count].append(fact)
     return [(PAGES[page], Facts(facts, from_ledger)) for page, facts in pages.items()] + roll_calls
 
 

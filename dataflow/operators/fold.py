@@ -2,10 +2,10 @@
 
 import logging
 from collections import defaultdict
-from zlib import crc32
 
 import bytewax.operators as op
 from bytewax.dataflow import Stream
+from xxhash import xxh3_64_intdigest as digest
 
 from dataflow.domain.accruals import Change
 from dataflow.domain.rows import Folded, Rows
@@ -35,7 +35,7 @@ def _by_row(items: list[In]) -> list[tuple[str, In]]:
         count = len(PAGES)
         for change in item.changes:
             fact = change[0]
-            pages[crc32((fact.agent_user_id + fact.tenant_id).encode()) % count].append(change)
+            pages[digest((fact.agent_user_id + fact.tenant_id).encode()) % count].append(change)
         keyed += [(PAGES[page], Changes(part, item.from_ledger)) for page, part in pages.items()]
     return keyed
 

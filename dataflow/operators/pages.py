@@ -13,7 +13,7 @@ from dataflow.lifecycle import guarded
 from dataflow.snapshots import seal, unseal
 from dataflow.telemetry.health import health
 
-PAGES: Final = tuple(str(number) for number in range(64))
+PAGES: Final = tuple(str(number) for number in range(16))
 
 State = TypeVar("State", bound=Struct)
 In = TypeVar("In")

@@ -73,9 +73,7 @@ class Work:
         return bool(self.facts or self.conflicts or self.withheld or self.positions or milestone)
 
     def write(self, connection: Connection, commit_number: int, *, shadow: bool) -> None:
-        """Run its statements, in the caller's transaction."""
-        if self.facts:
-            ledger.append(connection, self.facts, commit_number)
+        """All but its facts, which the caller has appended in the same transaction."""
         if self.conflicts:
             self.new_conflicts = ledger.add_conflicts(connection, self.conflicts, commit_number)
         if self.withheld:

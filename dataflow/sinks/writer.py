@@ -4,18 +4,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from threading import Condition
+from time import monotonic
 
 from dataflow.errors import Stale, Unavailable
 from dataflow.lifecycle import lifecycle
 from dataflow.retry import patiently
 from dataflow.run import Lead, Run
 from dataflow.sinks.work import Work
-from dataflow.store import runs
+from dataflow.store import ledger, runs
 from dataflow.store.connection import connect, queries, translated
 from dataflow.telemetry.health import health
 
-_FULL_BYTES = 24 * 2**20
+_FULL_BYTES = 40 * 2**20
 # In a backlog the same rows change again and again, so it pays to gather more before committing.
+# Facts go to PostgreSQL meanwhile, which leaves little to wait for when an epoch closes.
 _GATHER_SECONDS = 2
 _IDLE_SECONDS = 5
 
@@ -57,7 +59,7 @@ class Writer:
 
     def _keep_committing(self) -> None:
         while True:
-            work = self._take()
+            work = self._begin()
             if work is None:
                 # Only by using the session do we learn that it has gone, and the lock with it.
                 patiently(partial(self._commit, Work()))
@@ -66,20 +68,37 @@ class Writer:
                 patiently(partial(self._commit, work))
             self._publish(work)
 
-    def _take(self) -> Work | None:
+    def _begin(self) -> Work | None:
+        """The next work. It stays open to the sink only if it has facts to start on."""
         with self._changed:
             self._busy = False
             self._changed.notify_all()
             work = self._changed.wait_for(lambda: self._next, _IDLE_SECONDS)
-            if work is None:
-                return None
-            self._changed.wait_for(
-                lambda: self._hurry or self._is_full() or not (work.in_backlog and work.facts),
-                _GATHER_SECONDS,
-            )
-            self._next, self._busy = None, True
-            self._changed.notify_all()
+            self._busy = work is not None
+            if work and not work.facts:
+                self._close()
             return work
+
+    def _close(self) -> None:
+        self._next = None
+        self._changed.notify_all()
+
+    def _facts(self, work: Work) -> Iterator[bytes]:
+        """The work's facts, as they come. It is closed to the sink by the time they end."""
+        sent, deadline = 0, monotonic() + _GATHER_SECONDS
+        while True:
+            with self._changed:
+                if work is self._next:
+                    left = deadline - monotonic()
+                    if self._hurry or self._is_full() or not work.in_backlog or left <= 0:
+                        self._close()
+                    elif sent == len(work.facts):
+                        self._changed.wait(left)
+                chunks, is_open = work.facts[sent:], work is self._next
+            yield from chunks
+            sent += len(chunks)
+            if not is_open:
+                return
 
     def _commit(self, work: Work) -> None:
         lead = self._lead
@@ -91,6 +110,8 @@ class Writer:
             self._in_doubt = True
             with lead.connection.transaction():
                 queries.lock_ledger(lead.connection)
+                if work.facts:
+                    ledger.append(lead.connection, self._facts(work), lead.commit_number + 1)
                 work.write(lead.connection, lead.commit_number + 1, shadow=self._run.shadow)
                 # A drift check that finds nothing leaves no trace.
                 advances = work.changes_something or work.mended > 0

@@ -22,7 +22,7 @@ from dataflow.store.positions import Position
 from dataflow.telemetry import logs
 from dataflow.telemetry.health import health
 
-BATCH = 2_000
+BATCH = 1_000
 
 _MOST_READERS = 32
 

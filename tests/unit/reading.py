@@ -10,7 +10,7 @@ from tests.support import reference
 
 
 def read(value, headers=None, carries="either", contract=None):
-    return (contract or Contract()).read(carries, *unwrap(value, headers))
+    return (contract or Contract()).read_one(carries, unwrap([value], [headers]))
 
 
 def facts_of(events):

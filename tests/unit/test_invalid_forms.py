@@ -3,7 +3,7 @@ from threading import Thread, stack_size
 
 import pytest
 
-from dataflow.domain.contract import Contract, UnknownStatus, identify
+from dataflow.domain.contract import Contract, identify
 from dataflow.domain.envelope import MAX_DEPTH, unwrap
 from dataflow.domain.values import Invalid
 from tests.support.events import ABSENT, EMPTY_ID, encode
@@ -173,7 +173,7 @@ def test_statuses_and_reasons_must_be_names(field, value, problem):
 
 
 def test_only_well_formed_ids_of_an_invalid_message_are_logged():
-    ids = identify(*unwrap(CANCELLED.value(AgentUserId="1500.50", ToStatus="1500.50")))
+    ids = identify(unwrap([CANCELLED.value(AgentUserId="1500.50", ToStatus="1500.50")]).at(0))
     assert (ids["AccrualId"], ids["AgentUserId"], ids["ToStatus"]) == (
         str(DEAL.accrual),
         None,
@@ -181,19 +181,57 @@ def test_only_well_formed_ids_of_an_invalid_message_are_logged():
     )
 
 
-def test_no_damage_to_a_message_raises_anything_else():
-    random, outcomes = Random(1), set()
-    oddities = [None, True, -1, 1.5, "", "x", "\0", [], [[]], {}, {"Value": {}}, 10**40]
+def damaged(random):
+    oddities = [
+        None,
+        True,
+        -1,
+        1,
+        1.5,
+        "",
+        "x",
+        "\0",
+        [],
+        [[]],
+        {},
+        {"Value": {}},
+        10**40,
+        OTHER_ID,
+    ]
     fields = [*CANCELLED.payload(), *DEAL.payload(), "Id", "AggregateId", "Payload", "OccurredAt"]
-    for _ in range(10_000):
-        changes = {random.choice(fields): random.choice(oddities) for _ in range(2)}
-        value = bytearray(random.choice([DEAL, CANCELLED]).value(**changes))
-        if random.random() < 0.3:
-            value[random.randrange(len(value))] = random.randrange(256)
-        try:
-            unwrapped = unwrap(bytes(value), [("MessageId", random.randbytes(4))])
-            identify(*unwrapped)
-            outcomes.add(type(Contract().read("either", *unwrapped)).__name__)
-        except (Invalid, UnknownStatus) as refusal:
-            outcomes.add(type(refusal).__name__)
-    assert outcomes == {"Fact", "Invalid", "UnknownStatus"}
+    fields += ["accrualId", "tenant_id", "MessageId"]
+    changes = {random.choice(fields): random.choice(oddities) for _ in range(random.randrange(3))}
+    value = bytearray(random.choice([DEAL, CANCELLED]).value(**changes))
+    if random.random() < 0.2:
+        value[random.randrange(len(value))] = random.randrange(256)
+    if random.random() < 0.1:
+        value = b'{"messageId": "outer", "data": %s}' % value
+    headers = [None, [("MessageId", random.randbytes(4))], [("message-id", None)]]
+    return bytes(value), random.choice(headers)
+
+
+def test_event_fares_the_same_in_any_company_and_no_damage_raises():
+    def fates(messages):
+        events = unwrap(*zip(*messages, strict=True))
+        outcomes = Contract().read(["either"] * len(messages), events)
+        return [
+            (type(outcome), getattr(outcome, "__dict__", outcome), identify(events.at(at)))
+            for at, outcome in enumerate(outcomes)
+        ]
+
+    random, seen = Random(1), set()
+    for _ in range(1_000):
+        batch = [damaged(random) for _ in range(random.randint(2, 20))]
+        together = fates(batch)
+        assert together == [fates([message])[0] for message in batch]
+        seen |= {kind.__name__ for kind, *_ in together}
+    assert seen == {"Fact", "Invalid", "UnknownStatus"}
+
+
+def test_neighbours_ids_do_not_make_up_for_each_other():
+    values = [
+        DEAL.value(AccrualId=f"{OTHER_ID},{OTHER_ID[:8]}"),
+        DEAL.value(AccrualId=OTHER_ID[9:]),
+    ]
+    outcomes = Contract().read(["either"] * 2, unwrap(values))
+    assert [outcome.reason for outcome in outcomes] == ["AccrualId.malformed"] * 2
