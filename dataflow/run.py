@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from threading import Event
 
+from dataflow.kafka.cluster import Cluster
 from dataflow.settings import Settings
 from dataflow.snapshots import Mark
 from dataflow.store.connection import Connection
@@ -33,6 +34,7 @@ class Lead:
 @dataclass
 class Run:
     settings: Settings
+    kafka: Cluster
     clustered: bool
     workers: int  # in all processes
     epoch_seconds: float

@@ -41,6 +41,7 @@ class Cluster:
     def __init__(self, settings: KafkaSettings) -> None:
         self.settings = settings
         self._admin = clients.admin(settings)
+        self._connected = False
 
     def create_own_topics(self) -> list[str]:
         """Make the DLQ and the corrected topic if they are missing. Returns those that were."""
@@ -118,6 +119,8 @@ class Cluster:
     def _offsets(
         self, partitions: Iterable[PartitionKey], spec: Any, isolation: IsolationLevel
     ) -> dict[PartitionKey, int]:
+        if not self._connected:
+            self._metadata()  # asked before it has a connection, librdkafka may stall for 3 s
         replies = self._admin.list_offsets(
             {TopicPartition(*key): spec for key in partitions},
             isolation_level=isolation,
@@ -139,6 +142,7 @@ class Cluster:
             metadata: ClusterMetadata = clients.ask(
                 "brokers", self._admin.list_topics, timeout=TIMEOUT
             )
+            self._connected = True
             return metadata
         finally:
             self._admin.poll(0)  # raises Fatal if the reason is a refused sign-in

@@ -10,7 +10,7 @@ from confluent_kafka import TIMESTAMP_NOT_AVAILABLE, Consumer, KafkaError, Topic
 
 from dataflow.errors import Unavailable
 from dataflow.kafka import clients
-from dataflow.kafka.cluster import TIMEOUT, Cluster, NoSuchTopic, PartitionKey, Topic
+from dataflow.kafka.cluster import TIMEOUT, NoSuchTopic, PartitionKey, Topic
 from dataflow.kafka.group import Group
 from dataflow.lifecycle import lifecycle
 from dataflow.retry import patiently
@@ -27,9 +27,9 @@ _NOTHING_THERE = (KafkaError._PARTITION_EOF, KafkaError._AUTO_OFFSET_RESET)
 
 
 class Monitor:
-    def __init__(self, run: Run, cluster: Cluster) -> None:
+    def __init__(self, run: Run) -> None:
         self._run = run
-        self._cluster = cluster
+        self._cluster = run.kafka
         self._peeker: Consumer | None = None
         self._group = Group(run.settings)
         self._mirroring = Lock()

@@ -47,6 +47,7 @@ def start() -> Run:
     epoch = options.snapshot_interval
     run = Run(
         settings,
+        Cluster(settings),
         clustered=options.addresses is not None,
         workers=processes * (options.workers_per_process or 1),
         epoch_seconds=_DEFAULT_EPOCH_SECONDS if epoch is None else epoch.total_seconds(),
@@ -55,9 +56,8 @@ def start() -> Run:
     if options.process_id:
         recovery.prepare_peer(options.recovery_directory)
     else:
-        cluster = Cluster(settings)
-        monitor = Monitor(run, cluster)
-        patiently(partial(_lead, run, cluster, options.recovery_directory))
+        monitor = Monitor(run)
+        patiently(partial(_lead, run, options.recovery_directory))
         monitor.start()
     lifecycle.spawn("watch", partial(watch, run))
     if run.clustered:
@@ -75,10 +75,10 @@ def start() -> Run:
     return run
 
 
-def _lead(run: Run, cluster: Cluster, directory: Path | None) -> None:
-    cluster.create_own_topics()
-    cluster.inputs()
-    cluster.check_permissions()
+def _lead(run: Run, directory: Path | None) -> None:
+    run.kafka.create_own_topics()
+    run.kafka.inputs()
+    run.kafka.check_permissions()
 
     name = f"agent-performance writer {uuid4().hex[:12]}"
     with translated(), ExitStack() as on_failure:
@@ -89,7 +89,7 @@ def _lead(run: Run, cluster: Cluster, directory: Path | None) -> None:
         schema.check_grants(connection)
         with connection.transaction():
             queries.lock_ledger(connection)
-            resumed = _begin(run, connection, cluster, directory)
+            resumed = _begin(run, connection, directory)
             begun = runs.latest(connection)
         assert begun is not None
         ledger.defer_indexes(connection)
@@ -112,11 +112,11 @@ def _lead(run: Run, cluster: Cluster, directory: Path | None) -> None:
         )
 
 
-def _begin(run: Run, connection: Connection, cluster: Cluster, directory: Path | None) -> bool:
+def _begin(run: Run, connection: Connection, directory: Path | None) -> bool:
     """Settle where Kafka opens, and record the run. Returns whether there is state to resume."""
     run.guid_currencies = shared_table.needs_guid_currencies(connection)
     run.shadow = schema.is_shadow(connection)
-    found = survey.survey(connection, cluster)
+    found = survey.survey(connection, run.kafka)
     if run.shadow:
         survey.accept_gaps(connection, found, "shadow")  # adoption reports them
     else:

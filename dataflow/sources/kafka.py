@@ -13,7 +13,6 @@ from confluent_kafka import Consumer, KafkaError, Message, TopicPartition
 from dataflow.errors import BadState, Fatal
 from dataflow.items import Messages, Progress
 from dataflow.kafka import clients
-from dataflow.kafka.cluster import Cluster
 from dataflow.lifecycle import guarded, lifecycle
 from dataflow.retry import patiently
 from dataflow.run import Run
@@ -99,14 +98,12 @@ class _Reader(StatefulSourcePartition[Messages, None]):
         self._pace.closed_epoch()
 
     def _open(self, share: slice) -> Consumer:
-        settings = self._run.settings
         # Sorted, so that all processes deal the partitions out alike.
         mine = [p for p in sorted(self._run.positions)[share] if p.topic == self._topic]
         self._opened = {position.partition: position for position in mine}
-        consumer = clients.consumer(settings, _TUNING)
+        consumer = clients.consumer(self._run.settings, _TUNING)
         if mine:
-            cluster = Cluster(settings)
-            ends = patiently(lambda: cluster.ends(position.key for position in mine))
+            ends = patiently(lambda: self._run.kafka.ends(position.key for position in mine))
             self._unreached = {
                 p.partition: ends[p.key] for p in mine if p.replay_position < ends[p.key]
             }
