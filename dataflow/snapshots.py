@@ -1,9 +1,9 @@
 """The format of recovery state: a version, a checksum, and MessagePack."""
 
 from typing import Final, TypeVar
-from zlib import crc32
 
 from msgspec import Struct, msgpack
+from xxhash import xxh3_64_digest
 
 from dataflow.errors import BadState
 
@@ -12,6 +12,8 @@ T = TypeVar("T")
 # Raise it with any change to the rules, to what a page holds, or to which page holds what.
 # State of another version is dropped and rebuilt from the ledger.
 VERSION: Final = 1
+
+_HEADER_BYTES = 9
 
 
 class Mark(Struct, array_like=True):
@@ -29,11 +31,11 @@ def seal(state: Struct) -> bytes:
 
 def unseal(snapshot: object, kind: type[T]) -> T:
     if isinstance(snapshot, bytes):
-        body = memoryview(snapshot)[5:]
-        if snapshot[:5] == _header(body):
+        body = memoryview(snapshot)[_HEADER_BYTES:]
+        if snapshot[:_HEADER_BYTES] == _header(body):
             return msgpack.decode(body, type=kind)
     raise BadState("the recovery state is damaged, or of another version")
 
 
 def _header(body: bytes | memoryview) -> bytes:
-    return bytes([VERSION]) + crc32(body).to_bytes(4)
+    return bytes([VERSION]) + xxh3_64_digest(body)

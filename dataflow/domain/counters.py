@@ -27,7 +27,7 @@ def reverse(created: Decimal, cancelled: Decimal, deal_cancelled: bool) -> Rever
     return Reversal(min(created, cancelled), deal_cancelled)
 
 
-class Row(Struct, gc=False):
+class Row(Struct, array_like=True, gc=False):
     """The counters of one agent in one tenant, in one currency."""
 
     agent_user_id: str

@@ -1,7 +1,6 @@
 """Rows in memory: changes go in, whole rows come out."""
 
 from decimal import localcontext
-from sys import intern
 
 from msgspec import Struct, structs
 
@@ -19,31 +18,34 @@ class Folded(Struct, gc=False):
     clashes: list[Fact]  # facts for a row that has more than one currency
 
 
-class Rows(Struct, array_like=True):
+class Rows(Struct, array_like=True, dict=True):
     """Some of the rows, each with its totals in every currency."""
 
-    rows: dict[RowKey, Row] = {}  # each in the first currency that it met
-    other_currencies: dict[RowKey, dict[str, Row]] = {}
+    rows: list[Row] = []
     facts: int = 0
 
+    def __post_init__(self) -> None:
+        self._first: dict[RowKey, Row] = {}  # each row in the first currency that it met
+        self._others: dict[RowKey, dict[str, Row]] = {}
+        for row in self.rows:
+            self._index(row)
+
     def fold(self, changes: list[Change]) -> Folded:
-        rows, others = self.rows, self.other_currencies
+        first, others = self._first, self._others
         touched: dict[RowKey, Row] = {}
         facts, missing, clashes = [], [], []
         with localcontext(EXACT):
             for fact, reversal in changes:
-                row = rows.get((fact.agent_user_id, fact.tenant_id))
+                row = first.get((fact.agent_user_id, fact.tenant_id))
                 if row is None:
-                    row = Row(fact.agent_user_id, intern(fact.tenant_id), fact.currency_id)
-                    rows[row.agent_user_id, row.tenant_id] = row
+                    row = self._begin(fact)
                     if fact.kind != CREATED:
                         missing.append(fact)
                 # The row's own strings, which later steps compare without reading them.
                 key = (row.agent_user_id, row.tenant_id)
                 touched[key] = row
                 if row.currency_id != fact.currency_id:
-                    new = Row(*key, fact.currency_id)
-                    row = others.setdefault(key, {}).setdefault(fact.currency_id, new)
+                    row = others.get(key, {}).get(fact.currency_id) or self._begin(fact)
                 row.count(fact, reversal)
                 if others and key in others:
                     clashes.append(fact)
@@ -52,11 +54,22 @@ class Rows(Struct, array_like=True):
         return Folded(facts, self._shown(touched), missing, clashes)
 
     def report(self) -> dict[RowKey, Row]:
-        return self._shown(self.rows)
+        return self._shown(self._first)
+
+    def _begin(self, fact: Fact) -> Row:
+        row = Row(fact.agent_user_id, fact.tenant_id, fact.currency_id)
+        self.rows.append(row)
+        self._index(row)
+        return row
+
+    def _index(self, row: Row) -> None:
+        key = (row.agent_user_id, row.tenant_id)
+        if self._first.setdefault(key, row) is not row:
+            self._others.setdefault(key, {})[row.currency_id] = row
 
     def _shown(self, rows: dict[RowKey, Row]) -> dict[RowKey, Row]:
-        """Copies: the writer reads them later."""
+        """Copies, because the writer reads them later."""
         copies = dict(zip(rows, map(structs.replace, rows.values()), strict=True))
-        for key in rows.keys() & self.other_currencies.keys():
-            copies[key] = shown([rows[key], *self.other_currencies[key].values()])
+        for key in rows.keys() & self._others.keys():
+            copies[key] = shown([rows[key], *self._others[key].values()])
         return copies

@@ -28,4 +28,4 @@ def zero_those_without_facts(connection: Connection) -> int:
 
 
 def _json(rows: list[Row]) -> str:
-    return msgspec.json.encode(rows).decode()
+    return msgspec.json.encode(list(map(msgspec.structs.asdict, rows))).decode()

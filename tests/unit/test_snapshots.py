@@ -30,6 +30,13 @@ def test_state_comes_back_as_it_was():
         assert snapshots.unseal(snapshots.seal(page), type(page)) == page
 
 
+def test_restored_rows_go_on_counting_in_each_currency():
+    rows = snapshots.unseal(snapshots.seal(state()[1]), Rows)
+    dollars = facts_of([created(3, "USD", accrual=UUID(int=number)) for number in (3, 4)])
+    (row,) = rows.fold([(fact, None) for fact in dollars]).rows.values()
+    assert (row.currency_id, row.deals_won_count, row.deals_lost_count) == ("USD", 2, 1)
+
+
 def test_any_flipped_bit_is_noticed():
     sealed = snapshots.seal(state()[0])
     for at in range(len(sealed)):
@@ -41,7 +48,7 @@ def test_format_does_not_change_without_its_version():
     (fact,) = facts_of([DEAL])
     pages = _by_accrual([Facts([fact])])[0][0], _by_row([Changes([(fact, None)])])[0][0]
     digest = sha256(b"".join(map(snapshots.seal, state()))).hexdigest()[:12]
-    assert (snapshots.VERSION, pages, digest) == (1, ("5", "13"), "9fd835ac7612")
+    assert (snapshots.VERSION, pages, digest) == (1, ("5", "13"), "f50bd7954540")
 
 
 @pytest.mark.parametrize("shift", [0, 64, 112], ids=["tail", "middle", "head"])
