@@ -8,7 +8,7 @@ from dataflow.amendments.record import Author, as_json, queries, record
 from dataflow.amendments.selection import Offsets
 from dataflow.errors import Fatal
 from dataflow.inquiry import standing
-from dataflow.inquiry.reading import Advance, snapshot, unhurried
+from dataflow.inquiry.reading import Advance, snapshot
 from dataflow.inquiry.verification import Difference, Tally, differences
 from dataflow.kafka.cluster import Cluster, PartitionKey
 from dataflow.kafka.group import Group
@@ -57,7 +57,7 @@ def adopt(
 
     Events that the shadow run has read since `previewed` count too, as they would a moment later.
     """
-    with unhurried(connection), runs.amending(connection):
+    with connection.unhurried(), runs.amending(connection):
         queries.lock_rows(connection, agents=None)
         plan = _plan(connection, cluster, settings, advance)
         if previewed and _old_side(plan) != _old_side(previewed):

@@ -14,7 +14,7 @@ from dataflow.amendments.selection import Selection
 from dataflow.domain.facts import Fact, Origin
 from dataflow.errors import Fatal
 from dataflow.inquiry.folding import disagree
-from dataflow.inquiry.reading import Advance, snapshot, unhurried
+from dataflow.inquiry.reading import Advance, snapshot
 from dataflow.store import runs
 from dataflow.store.connection import Connection
 from dataflow.store.connection import queries as store_queries
@@ -64,7 +64,7 @@ def apply(
     nothing, if the facts or their effect are no longer those of `previewed`.
     """
     try:
-        with unhurried(connection), runs.amending(connection):
+        with connection.unhurried(), runs.amending(connection):
             plan = _plan(connection, amendment, advance, lock=True)
             if previewed is not None and _essence(plan) != _essence(previewed):
                 raise Fatal(
@@ -108,7 +108,7 @@ def conflicts_of(connection: Connection, facts: list[Fact]) -> list[Fact]:
 def _plan(connection: Connection, amendment: Amendment, advance: Advance, *, lock: bool) -> Plan:
     run, action = runs.latest(connection), amendment.action
     plan = Plan(run is not None and run.shadow, [], [], [])
-    with unhurried(connection):
+    with connection.unhurried():
         found = queries.select_facts(connection, action=action, **amendment.selection.parameters())
         facts = list(starmap(Fact, found))
     if action == "supersede":

@@ -12,7 +12,7 @@ from dataflow.amendments.record import Author, queries, record
 from dataflow.amendments.selection import Offsets
 from dataflow.errors import Fatal, Unavailable
 from dataflow.inquiry import folding
-from dataflow.inquiry.reading import Advance, snapshot, unhurried
+from dataflow.inquiry.reading import Advance, snapshot
 from dataflow.inquiry.table import Counters
 from dataflow.inquiry.verification import side_by_side
 from dataflow.kafka.cluster import Cluster
@@ -52,7 +52,7 @@ def undo(
     if undone_by is not None:
         plan = preview(connection, cluster, settings, advance)
     else:
-        with unhurried(connection), runs.amending(connection):
+        with connection.unhurried(), runs.amending(connection):
             queries.lock_rows(connection, agents=None)
             plan = _plan(connection, cluster, settings, advance)
             plan.number = record(connection, "undo-adopt", f"amendment {adoption}", author)

@@ -11,7 +11,7 @@ from dataflow.domain.columns import batches
 from dataflow.domain.facts import COUNTED_KINDS, Fact
 from dataflow.inquiry.explanation import facts_of
 from dataflow.inquiry.folding import disagree
-from dataflow.inquiry.reading import queries, snapshot, unhurried
+from dataflow.inquiry.reading import queries, snapshot
 from dataflow.store.connection import Connection
 
 _TERMS = ("agent_user_id", "tenant_id", "currency_id", "amount", "cancel_reason", "completed_at")
@@ -43,7 +43,7 @@ def mismatches(
     connection: Connection, lines: Iterator[Line], tally: Tally, *, partial: bool
 ) -> Generator[Mismatch, None, None]:
     """From one snapshot. Unless the file is `partial`, an accrual that it lacks is one too."""
-    with snapshot(connection), unhurried(connection):
+    with snapshot(connection), connection.unhurried():
         for mismatch in _mismatches(connection, lines, tally, partial=partial):
             tally.problems[mismatch.problem] += 1
             yield mismatch

@@ -18,7 +18,7 @@ from dataflow.errors import Fatal
 from dataflow.inquiry import table
 from dataflow.inquiry.explanation import facts_of
 from dataflow.inquiry.folding import disagree
-from dataflow.inquiry.reading import Advance, snapshot, unhurried
+from dataflow.inquiry.reading import Advance, snapshot
 from dataflow.kafka import clients
 from dataflow.kafka.cluster import Cluster
 from dataflow.settings import KafkaSettings
@@ -40,7 +40,7 @@ class Import(Struct):
 
 def preview(connection: Connection, lines: Iterator[Line]) -> Import:
     """Reads the whole file, and keeps in memory only what there is to send."""
-    with snapshot(connection), unhurried(connection):
+    with snapshot(connection), connection.unhurried():
         plan = Import(schema.is_shadow(connection))
         sending: defaultdict[tuple[str, str], list[Fact]] = defaultdict(list)
         for batch in batches(lines, LINES_AT_ONCE):

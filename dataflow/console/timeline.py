@@ -23,7 +23,7 @@ class Timeline(Struct, frozen=True):
 
 def advanced(connection: Connection, known: Timeline) -> Timeline:
     """A new timeline, as of the latest commit. Days are in UTC."""
-    with reading.snapshot(connection), reading.unhurried(connection):
+    with reading.snapshot(connection), connection.unhurried():
         run = runs.latest(connection)
         # A first load has no indexes yet, and is about to need the table's lock to build them.
         if run is None or not store_queries.has_indexes(connection):

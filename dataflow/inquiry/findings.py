@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from dataflow.domain.facts import COUNTED_KINDS
-from dataflow.inquiry.reading import queries, snapshot, unhurried
+from dataflow.inquiry.reading import queries, snapshot
 from dataflow.store import runs
 from dataflow.store.connection import Connection
 
@@ -19,7 +19,7 @@ def findings(connection: Connection) -> Findings:
 
     It saves its counts for the next call, if this role may.
     """
-    with snapshot(connection), unhurried(connection):
+    with snapshot(connection), connection.unhurried():
         queries.allow_memory(connection)
         run = runs.latest(connection)
         now = run.commit_number if run else 0

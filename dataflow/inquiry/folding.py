@@ -7,7 +7,7 @@ from dataflow.domain.accruals import Accruals, Change
 from dataflow.domain.counters import Row, RowKey
 from dataflow.domain.facts import CANCELLED, COUNTED_KINDS, Fact
 from dataflow.domain.rows import Rows
-from dataflow.inquiry.reading import queries, unhurried
+from dataflow.inquiry.reading import queries
 from dataflow.store.connection import Connection
 
 BATCH = 20_000
@@ -20,7 +20,7 @@ def by_agent(connection: Connection, agents: Collection[str] | None = None) -> I
     """
     queries.plan_for_all_rows(connection)
     wanted = {"kinds": list(COUNTED_KINDS), "agents": None if agents is None else list(agents)}
-    with unhurried(connection), connection.cursor("by_agent", binary=True) as cursor:
+    with connection.unhurried(), connection.cursor("by_agent", binary=True) as cursor:
         cursor.execute(queries.facts_by_agent.sql, wanted)
         facts: list[Fact] = []
         while fetched := cursor.fetchmany(BATCH):

@@ -28,14 +28,3 @@ def snapshot(connection: Connection) -> Iterator[None]:
     with connection.transaction():
         queries.begin_snapshot(connection)
         yield
-
-
-@contextmanager
-def unhurried(connection: Connection) -> Iterator[None]:
-    """For statements that grow with the ledger, and so may outlast the usual timeout."""
-    usual = connection.patience
-    connection.patience = usual and max(usual, 3600)
-    try:
-        yield
-    finally:
-        connection.patience = usual

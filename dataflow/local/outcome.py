@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from decimal import Decimal
 from heapq import nsmallest
-from typing import NamedTuple, cast
+from pathlib import Path
+from typing import Any, NamedTuple, cast
 from uuid import UUID
 
+import aiosql
 import psycopg
-from psycopg.rows import args_row
 
 from dataflow.errors import Fatal
 from dataflow.local.message import Message
@@ -19,20 +20,7 @@ from dataflow.local.sandbox import LINE_HEADER, Sandbox
 _TOP_AGENTS = 10
 _LINES_SHOWN = 3
 
-_TOTALS = """
-select (select count(*) from rewards.agent_performance),
-       (select count(*) from rewards.agent_performance_facts),
-       (select count(*) from rewards.agent_performance_conflicts),
-       (select coalesce(sum(position), 0) from rewards.agent_performance_positions)
-"""
-# By deals first, since amounts in different currencies can't be compared.
-_BEST = """
-select agent_user_id, deals_won_count, deals_lost_count,
-       commission_accrued_total, commission_paid_total, currency_id
-from rewards.agent_performance_summary
-order by deals_won_count desc, currency_id, commission_accrued_total desc, agent_user_id
-limit %s
-"""
+_queries: Any = aiosql.from_path(Path(__file__).with_suffix(".sql"), "psycopg")
 
 
 class Agent(NamedTuple):
@@ -76,9 +64,8 @@ def process(
         _read_dead_letters(sandbox, outcome)
 
     with psycopg.connect(sandbox.database_url) as connection:
-        ((outcome.rows, outcome.facts, outcome.conflicts, read),) = connection.execute(_TOTALS)
-        best = connection.cursor(row_factory=args_row(Agent))
-        outcome.top_agents = best.execute(_BEST, [_TOP_AGENTS]).fetchall()
+        outcome.rows, outcome.facts, outcome.conflicts, read = _queries.totals(connection)
+        outcome.top_agents = [Agent(*row) for row in _queries.best(connection, limit=_TOP_AGENTS)]
 
     if (read, outcome.dead_letters.total()) != (outcome.sent, invalid):
         raise Fatal(

@@ -1,13 +1,13 @@
 """The demo's outcome, as tables for a terminal."""
 
 from collections.abc import Iterator
-from decimal import Decimal
 
 from rich import box
 from rich.table import Column, Table
 from rich.text import Text
 
 from dataflow.correction.settings import NEEDS_EXTRA, has_model
+from dataflow.inquiry.display import figure
 from dataflow.local.mending import Mending
 from dataflow.local.outcome import Outcome
 
@@ -36,7 +36,7 @@ def _top_agents(outcome: Outcome) -> Table:
     table = _table("Top agents, across their agencies", _words("Agent"), *numbers, _words(""))
     for agent in outcome.top_agents:
         counts = f"{agent.won:,}", f"{agent.lost:,}"
-        amounts = _money(agent.accrued), _money(agent.paid)
+        amounts = figure(agent.accrued), figure(agent.paid)
         table.add_row(str(agent.id), *counts, *amounts, Text(agent.currency))
     return table
 
@@ -71,12 +71,6 @@ def _dead_letters(outcome: Outcome) -> Table:
             cells.append(", ".join(map(str, lines)) + (", ..." if count > len(lines) else ""))
         table.add_row(*map(Text, cells))
     return table
-
-
-def _money(amount: Decimal) -> str:
-    """At least two decimal places, and never rounded."""
-    whole, _, fraction = f"{amount:,f}".partition(".")
-    return f"{whole}.{fraction.rstrip('0'):0<2}"
 
 
 def _table(title: str, *columns: Column) -> Table:

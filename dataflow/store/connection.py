@@ -51,6 +51,16 @@ class Connection(psycopg.Connection[tuple[Any, ...]]):
 
     patience: float | None = None
 
+    @contextmanager
+    def unhurried(self) -> Iterator[None]:
+        """For statements that grow with the ledger, and so may outlast the usual timeout."""
+        usual = self.patience
+        self.patience = usual and max(usual, 3600)
+        try:
+            yield
+        finally:
+            self.patience = usual
+
     def wait(self, gen: Any, interval: float = 0.1, timeout: float | None = None) -> Any:
         try:
             return super().wait(gen, interval, timeout or self.patience)

@@ -79,12 +79,6 @@ def defer_indexes(connection: Connection) -> None:
 
 
 def build_indexes(connection: Connection) -> None:
-    if queries.has_indexes(connection):
-        return
-    # One statement that grows with the ledger: it may take far longer than any other.
-    usual = connection.patience
-    connection.patience = usual and usual * 60
-    try:
-        queries.create_indexes(connection)
-    finally:
-        connection.patience = usual
+    if not queries.has_indexes(connection):
+        with connection.unhurried():
+            queries.create_indexes(connection)

@@ -8,9 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 from dataflow.cli.main import main
-from tests.support.database import Database
 from tests.support.deployment import Deployment
-from tests.support.topics import Topics
 
 
 class Operator:
@@ -40,9 +38,5 @@ def operator(deployment):
 @pytest.fixture(scope="module")
 def shared(postgres, kafka, tmp_path_factory):
     """An operator whose deployment lasts for the module."""
-    with (
-        Database(postgres) as database,
-        Topics(kafka) as topics,
-        Deployment(database, topics, tmp_path_factory.mktemp("deployment")) as deployment,
-    ):
+    with Deployment.anew(postgres, kafka, tmp_path_factory.mktemp("deployment")) as deployment:
         yield Operator(deployment)

@@ -13,12 +13,10 @@ from dataflow.local.ports import HOST, free_port
 from dataflow.store.connection import queries
 from tests.correction.conftest import Office
 from tests.deploy.privileges import KAFKA_USERS, grant_acls, grant_roles
-from tests.support.database import Database
 from tests.support.deployment import Deployment
 from tests.support.events import ABSENT, created
 from tests.support.reference import fold
 from tests.support.secure_kafka import secure_kafka
-from tests.support.topics import Topics
 from tests.support.worker import Worker
 
 PASSWORD = "s3cret"
@@ -56,11 +54,7 @@ class Restricted(Deployment):
 
 @pytest.fixture(scope="module")
 def office(postgres, kafka, tmp_path_factory):
-    with (
-        Database(postgres) as database,
-        Topics(kafka) as topics,
-        Restricted(database, topics, tmp_path_factory.mktemp("restricted")) as deployment,
-    ):
+    with Restricted.anew(postgres, kafka, tmp_path_factory.mktemp("restricted")) as deployment:
         deployment.restrict()
         office = Office(deployment)
         office.launch_corrector(part="corrector").wait_for_log("live")

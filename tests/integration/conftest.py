@@ -4,20 +4,14 @@ from uuid import uuid4
 
 import pytest
 
-from tests.support.database import Database
 from tests.support.deployment import Deployment
 from tests.support.events import created
-from tests.support.topics import Topics
 
 
 @pytest.fixture(scope="package")
 def live(postgres, kafka, tmp_path_factory):
     """A deployment whose worker has caught up. Keep to `deal`'s agent, and leave nothing unread."""
-    with (
-        Database(postgres) as database,
-        Topics(kafka) as topics,
-        Deployment(database, topics, tmp_path_factory.mktemp("live")) as deployment,
-    ):
+    with Deployment.anew(postgres, kafka, tmp_path_factory.mktemp("live")) as deployment:
         deployment.start()
         yield deployment
 

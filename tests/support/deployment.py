@@ -5,9 +5,12 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+from contextlib import contextmanager
 from pathlib import Path
 
 from dataflow.local.ports import HOST, free_port
+from tests.support.database import Database
+from tests.support.topics import Topics
 from tests.support.waiting import PATIENCE_SECONDS
 from tests.support.worker import Worker
 
@@ -23,6 +26,17 @@ class Deployment:
     def __init__(self, database, topics, directory):
         self.database, self.topics, self.directory = database, topics, directory
         self.workers = []
+
+    @classmethod
+    @contextmanager
+    def anew(cls, postgres, kafka, directory):
+        """With a database and topics that end with it, for tests that share one deployment."""
+        with (
+            Database(postgres) as database,
+            Topics(kafka) as topics,
+            cls(database, topics, directory) as deployment,
+        ):
+            yield deployment
 
     def __enter__(self):
         return self
