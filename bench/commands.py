@@ -13,7 +13,7 @@ from pathlib import Path
 import click
 import psycopg
 
-from dataflow.local.child import Child
+from dataflow.local.child import Child, bare_environment
 from dataflow.local.embedded_kafka import EmbeddedKafka
 from dataflow.local.postgres import Postgres
 from dataflow.store.connection import queries
@@ -66,8 +66,7 @@ class Bench:
     def __init__(self, folder: Path, url: str, brokers: str) -> None:
         self.folder = folder
         self.database = psycopg.connect(url, autocommit=True)
-        foreign = ("REWARDS_", "BYTEWAX_", "PG", "OTEL_")
-        self.environment = {k: v for k, v in os.environ.items() if not k.startswith(foreign)} | {
+        self.environment = bare_environment() | {
             "REWARDS_DATABASE_URL": url,
             "REWARDS_KAFKA_BROKERS": brokers,
             "REWARDS_METRICS_ADDRESS": "off",
@@ -153,18 +152,7 @@ def amendments(facts: int, rows: int, amended: int) -> None:
         ids = bench.database.execute("SELECT accrual_id FROM rewards.agent_performance_conflicts")
         file = bench.folder / "ids.txt"
         file.write_text("".join(f"{each}\n" for (each,) in ids))
-        flow = [
-            sys.executable,
-            "-m",
-            "bytewax.run",
-            "dataflow.flow",
-            "-r",
-            "r",
-            "-s",
-            "10",
-            "-b",
-            "0",
-        ]
+        flow = [sys.executable, "-m", "bytewax.run", "dataflow.flow", "-rstate", "-s10", "-b0"]
         worker = Child(flow, bench.folder / "worker.log", cwd=bench.folder, env=bench.environment)
         try:
             run = bench.await_new_live_run(worker, None)

@@ -1,6 +1,5 @@
 """Running a contestant's processes, and what they and the servers use."""
 
-import os
 import re
 import resource
 import signal
@@ -13,12 +12,10 @@ from typing import NamedTuple, Self
 import psutil
 
 from bench.check import Failed
-from dataflow.local.child import Child
+from dataflow.local.child import Child, bare_environment
 
 ROOT = Path(__file__).parents[1]
 
-# The user's own settings might reach a real deployment, and wouldn't be the defaults.
-_FOREIGN_SETTINGS = ("REWARDS_", "BYTEWAX_", "PG", "OTEL_", "QUIX")
 _high_water_mark = re.compile(r"VmHWM:\s*(\d+) kB")
 
 
@@ -32,11 +29,7 @@ class Processes:
     """They start together, log to `folder`, and are gone when the block ends."""
 
     def __init__(self, commands: Sequence[Command], folder: Path) -> None:
-        inherited = {
-            name: value
-            for name, value in os.environ.items()
-            if not name.upper().startswith(_FOREIGN_SETTINGS)
-        }
+        inherited = {k: v for k, v in bare_environment().items() if k[:4].upper() != "QUIX"}
         self._wrapped = any(command.wrapper for command in commands)
         self._peaks: dict[int, int] = {}
         self._children = []

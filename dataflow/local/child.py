@@ -1,5 +1,6 @@
 """A child process that never outlives its owner."""
 
+import os
 import signal
 import subprocess
 import time
@@ -11,6 +12,13 @@ from dataflow.errors import Fatal
 
 # `read` fails when the pipe closes, which the system does however the owner ends, kill -9 too.
 _WATCH = 'read -r _ || { kill -s "$1" "$2"; kill -s CONT "$2"; }'
+
+_SETTINGS = ("REWARDS_", "BYTEWAX_", "PG", "OTEL_")
+
+
+def bare_environment() -> dict[str, str]:
+    """Ours, without the user's own settings, which might reach a real deployment."""
+    return {k: v for k, v in os.environ.items() if not k.upper().startswith(_SETTINGS)}
 
 
 class Child:

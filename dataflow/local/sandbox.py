@@ -14,7 +14,7 @@ from confluent_kafka import Consumer, KafkaError, Producer, TopicPartition
 from confluent_kafka import Message as Received
 
 from dataflow.errors import Fatal
-from dataflow.local.child import Child
+from dataflow.local.child import Child, bare_environment
 from dataflow.local.embedded_kafka import PARTITIONS, EmbeddedKafka
 from dataflow.local.message import DEFAULT_TOPICS, Message
 from dataflow.local.ports import HOST, free_port
@@ -24,14 +24,12 @@ from dataflow.local.rounds import MAX_MESSAGE_BYTES
 # Carries a message's line in its file through to its dead letter.
 LINE_HEADER = "demo.line"
 
-_FOREIGN_SETTINGS = ("REWARDS_", "BYTEWAX_", "PG", "OTEL_")
 _KAFKA_SECONDS = 60
 
 
 def forget_own_settings() -> None:
-    for name in list(os.environ):
-        if name.upper().startswith(_FOREIGN_SETTINGS):
-            del os.environ[name]
+    for name in os.environ.keys() - bare_environment().keys():
+        del os.environ[name]
 
 
 class Sandbox:

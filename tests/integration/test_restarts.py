@@ -109,3 +109,24 @@ def test_resetting_the_groups_offsets_does_nothing(deployment):
     assert deployment.database.rows() == fold(creations + changes)
     assert worker.logged("skipped-duplicate") == []
     assert topics.group_offsets() == ends
+
+
+def test_backlog_that_is_cut_off_on_its_way_into_the_ledger_counts_once(deployment):
+    database = deployment.database
+    creations, changes = history(5_000)
+    deployment.topics.send(creations[0])  # or the next start would wait to drop the indexes
+    deployment.run()
+    deployment.topics.send(*creations, *changes)
+    cut_off = """SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+                 WHERE datname = current_database() AND query LIKE '%COPY %'
+                   AND wait_event_type = 'Lock'"""
+
+    with database.connect() as other, other.transaction():
+        other.execute("LOCK rewards.agent_performance_facts IN SHARE MODE")
+        worker = deployment.launch(stop_at_end="true")
+        worker.wait_for(lambda: database.query(cut_off), "the first facts")
+
+    assert worker.wait() == 0
+    assert worker.logged("recovered", dependency="postgres")
+    assert database.rows() == fold(creations + changes)
+    assert len(database.facts()) == len(creations + changes)

@@ -1,6 +1,5 @@
 """The product as an operator runs it: its commands, settings and recovery directories."""
 
-import os
 import shutil
 import subprocess
 import sys
@@ -8,6 +7,7 @@ import sysconfig
 from contextlib import contextmanager
 from pathlib import Path
 
+from dataflow.local.child import bare_environment
 from dataflow.local.ports import HOST, free_port
 from tests.support.database import Database
 from tests.support.topics import Topics
@@ -130,11 +130,7 @@ class Deployment:
 
     def environment(self, **settings):
         # A developer's own settings must never point a test at a real database or broker.
-        inherited = {
-            name: value
-            for name, value in os.environ.items()
-            if not name.upper().startswith(("REWARDS_", "BYTEWAX_", "PG", "OTEL_"))
-        }
+        inherited = bare_environment()
         own = {"REWARDS_DATABASE_URL": self.database.url, **self.topics.settings}
         own |= {f"REWARDS_{name.upper()}": value for name, value in settings.items()}
         return inherited | {name: str(value) for name, value in own.items() if value is not None}
