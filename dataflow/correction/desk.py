@@ -7,7 +7,6 @@
 None of it needs the corrector to be running.
 """
 
-import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from time import monotonic, sleep
@@ -16,7 +15,7 @@ from typing import Literal, Self
 from msgspec import Struct, structs
 
 from dataflow.amendments.record import Author
-from dataflow.correction import cases, conflicts, evidence, lessons, outbox, records
+from dataflow.correction import cases, conflicts, evidence, lessons, outbox, privacy, records
 from dataflow.correction.cases import State
 from dataflow.correction.evidence import Refused
 from dataflow.correction.intake import Intake, take_conflicts
@@ -29,7 +28,6 @@ from dataflow.store import runs, schema
 from dataflow.store.connection import Connection
 from dataflow.store.connection import queries as store_queries
 
-_has_guid = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}", re.IGNORECASE).search
 _CHUNK = 5_000
 
 
@@ -65,7 +63,7 @@ class Desk:
         self._outbox.send(self.connection)
 
     def planner(self, author: Author) -> Planner:
-        if _has_guid(f"{author.reason}"):
+        if privacy.holds_a_guid(author.reason or ""):
             raise Refused("A note may not hold a GUID, since it might be an investor's.")
         return Planner(self.connection, self.checker, self.intake, author)
 

@@ -10,8 +10,9 @@ from rapidfuzz import process
 from rapidfuzz.distance import Levenshtein
 
 from dataflow.correction.drafts import AGENT, TENANT
+from dataflow.correction.privacy import bare
 
-MAX_TYPOS = 3
+_MAX_TYPOS = 3
 # Random GUIDs are some 27 edits apart. Sequential ones are within this, and so are rivals.
 _NEIGHBOURHOOD = 12
 
@@ -45,7 +46,7 @@ class Directory:
     def _near(self, field: str, mangled: str, unknown: str | None = None) -> Near | None:
         """The known id closest to a mangled one, as if we had never heard of `unknown`."""
         found = process.extract(
-            mangled.lower().replace("-", "").strip("{}"),
+            bare(mangled),
             self._digits[field],
             scorer=Levenshtein.distance,
             score_cutoff=_NEIGHBOURHOOD,
@@ -53,6 +54,6 @@ class Directory:
         )
         known = [(self.ids[field][index], int(distance)) for _, distance, index in found]
         known = [each for each in known if each[0] != unknown]
-        if not known or known[0][1] > MAX_TYPOS:
+        if not known or known[0][1] > _MAX_TYPOS:
             return None
         return Near(*known[0], rivals=len(known) - 1)

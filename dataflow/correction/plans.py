@@ -156,7 +156,9 @@ class Planner:
         changes = [Change(f, draft.shown(f), value, "set by hand") for f, value in given.items()]
         for field, name in moves.items():
             if name not in loose.strays:
-                raise Refused("its message has no such unknown field, or has left the DLQ")
+                raise Refused(
+                    "its message has left the DLQ, or has no such field that we may store"
+                )
             value = evidence.checked(self._checker, field, loose.strays[name])
             changes.append(Change(field, draft.shown(field), value, f"from the field {name}"))
         sound = [change.field for change in changes if change.field not in draft.faults]

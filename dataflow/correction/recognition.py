@@ -4,16 +4,14 @@ Nothing is copied and then cleaned. A value is kept only if it stands under a fi
 has that field's shape; of anything else, at most its name is kept.
 """
 
-import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from decimal import Decimal
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import msgspec
 
-from dataflow.correction import drafts
+from dataflow.correction import drafts, privacy
 from dataflow.correction.drafts import (
     ACCRUAL,
     AGENT,
@@ -29,6 +27,7 @@ from dataflow.correction.drafts import (
     Loose,
 )
 from dataflow.correction.letters import Letter, Origin, is_holder
+from dataflow.correction.privacy import Investors
 from dataflow.domain import values
 from dataflow.domain.contract import Carries
 from dataflow.domain.envelope import HOLDERS, METADATA, PAYLOAD, unwrap
@@ -36,25 +35,11 @@ from dataflow.domain.facts import CREATED
 from dataflow.domain.spelling import fold_name
 from dataflow.domain.values import Invalid
 
-MAX_STRAYS = 24
+_MAX_STRAYS = 24
+_MANGLED_LENGTHS = range(24, 49)  # near enough to a GUID's
 
 _KNOWN = {fold_name(name) for name in (*PAYLOAD, *METADATA, *HOLDERS, "AggregateType")}
 _encode = msgspec.json.Encoder(decimal_format="number").encode
-_may_hold_an_id = re.compile(r"(?:[0-9a-f][-\s]?){12}", re.IGNORECASE).search
-_is_name = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,47}").fullmatch
-
-# The shapes in which a faulty value may be kept. None has room for a GUID.
-_CODE, _WORD = r"-?[0-9]{1,4}", r"[^\W\d_]{1,24}"
-_TIME = r"[-+0-9 ./:,()TZ]|[AP]M|UTC|GMT|Date|Mon|Tue|Wed|Thu|Fri|Sat|Sun"
-_MONTH = "Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec"
-_SHAPES = {
-    KIND: re.compile(f"{_CODE}|{_WORD}"),
-    REASON: re.compile(_CODE),
-    AGENT: re.compile("[0-9]{1,9}"),
-    TENANT: re.compile("[0-9]{1,9}"),
-    AMOUNT: re.compile(r"[-+]?[0-9][0-9 \xa0\u202f.,']{0,27}(?:[eE][-+]?[0-9]{1,2})?"),
-    COMPLETED: re.compile(rf"(?!(?:\D*\d){{28}})(?:{_TIME}|{_MONTH}){{6,40}}"),
-}
 
 
 class Reading(NamedTuple):
@@ -68,8 +53,8 @@ def recognise(letter: Letter, inputs: Mapping[str, Carries], checker: Checker) -
     form, body = letter.open()
     origin = letter.origin
     origin = origin if origin and origin.topic in inputs else None
-    investors = _investors(body, letter.headers)
-    strays = dict(_strays(body))
+    investors = Investors(body, letter.headers)
+    strays = _strays(body)
     events = unwrap([_encode(body)], [list(letter.headers.items())])
     if events.invalid:  # a number beyond even Decimal
         form = "unreadable"
@@ -96,7 +81,9 @@ def recognise(letter: Letter, inputs: Mapping[str, Carries], checker: Checker) -
         REASON: reason,
     }
 
-    draft, loose = Draft(form=form), Loose(strays, message_id=values.text(get("MessageId")))
+    # A lesson or a person may move a stray's value into a field, and so into PostgreSQL.
+    movable = {name: held for name, held in strays.items() if not investors.are_in(held)}
+    draft, loose = Draft(form=form), Loose(movable, message_id=values.text(get("MessageId")))
     for field, raw in found.items():
         _take(draft, loose, field, raw, checker, investors)
     if draft.fields.get(KIND) == CREATED and not is_creation:
@@ -117,10 +104,10 @@ def recognise(letter: Letter, inputs: Mapping[str, Carries], checker: Checker) -
 
 
 def _take(
-    draft: Draft, loose: Loose, field: str, raw: Any, checker: Checker, investors: set[str]
+    draft: Draft, loose: Loose, field: str, raw: Any, checker: Checker, investors: Investors
 ) -> None:
     text = str(raw).strip() if type(raw) in (str, int, Decimal) else ""
-    if text and _betrays(text, investors):
+    if investors.are_in(text):
         draft.faults[field] = Fault(drafts.WITHHELD)
         return
     try:
@@ -128,21 +115,25 @@ def _take(
     except Invalid as invalid:
         problem, seen = invalid.reason.rpartition(".")[2], None
         if field == CURRENCY and problem.startswith("not-"):
-            seen = values.currency(raw)
-            seen = seen if values.is_stored_guid(seen) or not _may_hold_an_id(seen) else None
-        elif field in _SHAPES and _SHAPES[field].fullmatch(text):
+            code = values.currency(raw)
+            seen = None if _may_hide_an_id(field, code) else code
+        elif privacy.has_safe_shape(field, text):
             seen = text
-        elif field in (AGENT, TENANT) and problem == "malformed" and 24 <= len(text) <= 48:
+        elif field in (AGENT, TENANT) and problem == "malformed" and len(text) in _MANGLED_LENGTHS:
             loose.mangled[field], problem = text, "mangled"
         elif field == AMOUNT and any(map(str.isdigit, text)):
             problem = drafts.WITHHELD  # it states some number, so another mustn't replace it
         draft.faults[field] = Fault(problem, seen)
         return
-    is_free_text = field == REASON or (field == CURRENCY and not values.is_stored_guid(stored))
-    if is_free_text and _may_hold_an_id(stored):
+    if _may_hide_an_id(field, stored):
         draft.faults[field] = Fault(drafts.WITHHELD)
     else:
         draft.fields[field] = stored
+
+
+def _may_hide_an_id(field: str, stored: str) -> bool:
+    is_free_text = field == REASON or (field == CURRENCY and not values.is_stored_guid(stored))
+    return is_free_text and bool(privacy.may_hold_an_id(stored))
 
 
 def _find_accrual(
@@ -150,18 +141,22 @@ def _find_accrual(
     draft: Draft,
     loose: Loose,
     aggregate: str | None,
-    investors: set[str],
+    investors: Investors,
     *,
     vouched: bool,
 ) -> None:
-    """The producer keys by AccrualId. A key from anywhere else, or met in the message, is loose."""
-    if (named := _guid(aggregate)) and not _betrays(named, investors):
+    """Note where else the message names its accrual.
+
+    The producer keys by AccrualId. A key from another topic (not `vouched`), or one that also
+    stands elsewhere in the message, may be any id, so it stays loose.
+    """
+    if (named := _guid(aggregate)) and not investors.are_in(named):
         draft.hints["AggregateId"] = named
     key = _guid(values.text(letter.key))
-    if key is None or _betrays(key, investors):
+    if key is None or investors.are_in(key):
         return
     rest = b" ".join([letter.value or b"", *filter(None, letter.headers.values())])
-    elsewhere = _bare(key).encode() in rest.lower().replace(b"-", b"")
+    elsewhere = privacy.bare(key).encode() in rest.lower().replace(b"-", b"")
     if key == named or (vouched and draft.form in ("json", "double-encoded") and not elsewhere):
         draft.hints["key"] = key
     else:
@@ -174,55 +169,19 @@ def _guid(text: str | None) -> str | None:
     return None
 
 
-def _investors(body: dict[str, Any], headers: Mapping[str, bytes | None]) -> set[str]:
-    """Every value under a name that mentions an investor, at any depth."""
-    found = {values.text(data) for name, data in headers.items() if _is_investor(name)}
-    pending: list[tuple[Any, bool]] = [(body, False)]
-    while pending:
-        node, inside = pending.pop()
-        if type(node) is dict:
-            for name, held in node.items():
-                if (within := inside or _is_investor(name)) or type(held) in (dict, list):
-                    pending.append((held, within))
-        elif type(node) is list:
-            pending += [(held, inside) for held in node]
-        elif inside:
-            found.add(values.text(node))
-    return {bare for text in found if text and len(bare := _bare(text)) >= 5 and bare.strip("0")}
-
-
-def _betrays(text: str, investors: set[str]) -> bool:
-    bare = _bare(text)
-    return any(investor in bare for investor in investors)
-
-
-def _bare(text: str) -> str:
-    return text.lower().replace("-", "").strip("{} ")
-
-
-@lru_cache(maxsize=1024)
-def _is_investor(name: str) -> bool:
-    return "investor" in name.lower()
-
-
-@lru_cache(maxsize=1024)
-def _is_plain(name: str) -> bool:
-    return bool(_is_name(name)) and not _may_hold_an_id(name) and not _is_investor(name)
-
-
-def _strays(body: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+def _strays(body: dict[str, Any]) -> dict[str, Any]:
     """Unknown fields of the payload, and those of its objects as `Outer.Inner`."""
     holders = [v for name, v in body.items() if type(v) is dict and is_holder(name)]
     found = []
     for name, held in (holders[0] if holders else body).items():
-        if len(name) > 48 or not _is_plain(name):
+        if not privacy.is_safe_name(name):
             continue
         if type(held) is dict:
-            found += [(f"{name}.{k}", v) for k, v in held.items() if len(k) <= 48 and _is_plain(k)]
+            found += [(f"{name}.{k}", v) for k, v in held.items() if privacy.is_safe_name(k)]
         elif fold_name(name) not in _KNOWN:
             found.append((name, held))
     own = (fold_name(AMOUNT), fold_name(CURRENCY))
-    yield from [pair for pair in found if fold_name(pair[0]) not in own][:MAX_STRAYS]
+    return dict([pair for pair in found if fold_name(pair[0]) not in own][:_MAX_STRAYS])
 
 
 def _mentions(strays: Mapping[str, Any], word: str) -> bool:

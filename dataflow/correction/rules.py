@@ -27,7 +27,6 @@ from dataflow.correction.drafts import (
     terms_of,
 )
 from dataflow.correction.letters import is_repair
-from dataflow.domain import values
 from dataflow.domain.facts import CANCELLED, DEAL_CANCELLED, Fact
 
 MAPPABLE = (KIND, AGENT, TENANT, CURRENCY, REASON)
@@ -99,8 +98,7 @@ class Rules(NamedTuple):
         fault = draft.faults[field]
         if fault.problem == WITHHELD:
             raise _Doubt("its value isn't safe to store; read it with `show --raw`")
-        code = fault.seen if field in MAPPABLE else None
-        if code and (new := self.mappings.get((field, values.currency(code)))):
+        if fault.seen and (new := self._mapped(field, fault.seen)):
             return new, "the operator's table maps it"
         if field == ACCRUAL:
             return _accrual(draft, loose, evidence)
@@ -117,6 +115,10 @@ class Rules(NamedTuple):
         if field in (AGENT, TENANT, CURRENCY):
             return _account(field, draft, evidence)
         return None
+
+    def _mapped(self, field: str, old: str) -> str | None:
+        """The table has codes in upper case, and currencies in their stored form."""
+        return self.mappings.get((field, old if field == CURRENCY else old.upper()))
 
 
 def _accrual(draft: Draft, loose: Loose, evidence: Evidence) -> _Answer:

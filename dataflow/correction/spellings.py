@@ -56,7 +56,7 @@ def instants(text: str) -> set[datetime]:
             for clock in _parsed(f"{time} {zone}", _TIMES)
         ]
         if not found and re.search("[a-z]{2} [0-9]{4} ", text):
-            with suppress(ValueError):
+            with suppress(ValueError, OverflowError):
                 found.append(parsedate_to_datetime(text))
     return {each.astimezone(UTC) for each in found if each.tzinfo and each.year in _YEARS}
 

@@ -23,10 +23,13 @@ def teach(
     The lessons go into the generators' book too.
     """
     if terms is None:
-        mangled = {draft.symptom(field) for field in loose.mangled}  # no word on the near match
+        # A drop doesn't say whether the id nearest to a mangled one was right.
+        mangled = {draft.symptom(field) for field in loose.mangled}
         found = [Lesson(s, lessons.DROP, []) for s in lessons.symptoms(draft) if s not in mangled]
     else:
-        found = [Lesson(lessons.symptoms(draft)[0], lessons.OTHER, [])] * draft.is_blank
+        found = []
+        if draft.is_blank:  # and yet it was an event, which speaks against dropping its like
+            found.append(Lesson(lessons.symptoms(draft)[0], lessons.OTHER, []))
         witnesses = [e for e in evidence.witnesses(terms[ACCRUAL]) if e[KIND] != terms[KIND]]
         for field, value in terms.items():
             if field in draft.faults:

@@ -129,3 +129,18 @@ def test_the_benchmarks_faults_get_no_wrong_repair():
     score = Score()
     measure(score, seed=7, cases=600, model=True, sequential_ids=False)
     assert (score.total["wrong"], score.total["unattended"] > 430) == (0, True)
+
+
+def test_a_superseded_repair_that_had_no_faulty_field_teaches_nothing(adviser):
+    deal = a_deal()
+    read = reading(encode(deal.value().decode()))
+    assert teach(adviser.generators, read.draft, read.loose, ledger(), terms(deal)) == []
+
+
+def test_a_lesson_does_not_take_the_investors_id_from_an_unknown_field(adviser):
+    for _ in range(3):
+        decide(adviser, *FAULTS["renamed agent"]())
+    investor = uuid4()
+    read, _ = spoilt(a_deal(), AgentUserId=ABSENT, Broker=investor, InvestorUserId=investor)
+    found = advise(adviser, read)
+    assert (found.verdict, found.suggestions) == (None, [])

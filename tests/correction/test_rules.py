@@ -93,6 +93,7 @@ def test_repairs_and_disputed_facts_are_no_evidence():
         ("2026-03-04T12:00:00", None),
         ("04.03.2026 12:00:00", None),
         ("0001-01-01T00:00:00+00:00", None),
+        ("04 Mar 2026 99999999999:00 GMT", None),
     ],
 )
 def test_a_date_is_respelt_only_if_it_has_one_reading_and_an_offset(text, instant):
@@ -118,6 +119,10 @@ def test_a_status_code_needs_a_mapping_unless_no_counter_looks_at_it():
     assert mended(PAID, DEAL, ToStatus=3) is None
     assert mended(PAID, ToStatus=7) == mended(PAID, FromStatus=2) == terms(PAID)
     assert mended(DEAL.cancelled(), DEAL, CancelReason=1) is None
+
+
+def test_a_status_that_is_too_long_for_a_code_in_upper_case_waits_for_a_person():
+    assert mended(PAID, DEAL, ToStatus="\N{LATIN SMALL LIGATURE FFI}" * 24) is None
 
 
 def test_a_cancellation_whose_reason_was_renamed_is_not_sent_without_it():

@@ -1,0 +1,82 @@
+"""Which of a message's names and values may be stored: none that could tell who the investor is."""
+
+import re
+from collections.abc import Mapping
+from decimal import Decimal
+from functools import lru_cache
+from typing import Any
+
+from dataflow.correction.drafts import AGENT, AMOUNT, COMPLETED, KIND, REASON, TENANT
+from dataflow.domain import values
+
+holds_a_guid = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}", re.IGNORECASE).search
+may_hold_an_id = re.compile(r"(?:[0-9a-f][-\s]?){12}", re.IGNORECASE).search
+
+_LONGEST_NAME = 48
+_SHORTEST_ID = 5  # a shorter value would turn up in others by chance
+_is_name = re.compile(r"[A-Za-z_][A-Za-z0-9_-]*").fullmatch
+
+# The shapes in which a faulty value may be kept. None has room for a GUID.
+_CODE, _WORD = r"-?[0-9]{1,4}", r"[^\W\d_]{1,24}"
+_TIME = r"[-+0-9 ./:,()TZ]|[AP]M|UTC|GMT|Date|Mon|Tue|Wed|Thu|Fri|Sat|Sun"
+_MONTH = "Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec"
+_SHAPES = {
+    KIND: re.compile(f"{_CODE}|{_WORD}"),
+    REASON: re.compile(_CODE),
+    AGENT: re.compile("[0-9]{1,9}"),
+    TENANT: re.compile("[0-9]{1,9}"),
+    AMOUNT: re.compile(r"[-+]?[0-9][0-9 \xa0\u202f.,']{0,27}(?:[eE][-+]?[0-9]{1,2})?"),
+    COMPLETED: re.compile(rf"(?!(?:\D*\d){{28}})(?:{_TIME}|{_MONTH}){{6,40}}"),
+}
+
+
+class Investors:
+    """Every value of a message under a name that mentions an investor, at any depth."""
+
+    def __init__(self, body: dict[str, Any], headers: Mapping[str, bytes | None]) -> None:
+        found = {values.text(data) for name, data in headers.items() if _is_investor(name)}
+        pending: list[tuple[Any, bool]] = [(body, False)]
+        while pending:
+            node, inside = pending.pop()
+            if type(node) is dict:
+                for name, held in node.items():
+                    if (within := inside or _is_investor(name)) or type(held) in (dict, list):
+                        pending.append((held, within))
+            elif type(node) is list:
+                pending += [(held, inside) for held in node]
+            elif inside:
+                found.add(values.text(node))
+        ids = [bare(text) for text in found if text]
+        self._ids = {each for each in ids if len(each) >= _SHORTEST_ID and each.strip("0")}
+
+    def are_in(self, value: Any) -> bool:
+        """Whether a text or a number holds one of them, however it is spelt."""
+        if not self._ids or type(value) not in (str, int, Decimal):
+            return False
+        text = bare(str(value))
+        return any(each in text for each in self._ids)
+
+
+def bare(text: str) -> str:
+    """An id without its case, hyphens and braces."""
+    return text.lower().replace("-", "").strip("{} ")
+
+
+def has_safe_shape(field: str, text: str) -> bool:
+    """Whether a faulty value of that field may be kept."""
+    return field in _SHAPES and bool(_SHAPES[field].fullmatch(text))
+
+
+def is_safe_name(name: str) -> bool:
+    """Whether the name of an unknown field may be kept."""
+    return len(name) <= _LONGEST_NAME and _is_plain(name)  # so that no long one is cached
+
+
+@lru_cache(maxsize=1024)
+def _is_plain(name: str) -> bool:
+    return bool(_is_name(name)) and not may_hold_an_id(name) and not _is_investor(name)
+
+
+@lru_cache(maxsize=1024)
+def _is_investor(name: str) -> bool:
+    return "investor" in name.lower()
