@@ -10,8 +10,9 @@ from dataclasses import dataclass, field
 from bench.correction.faults import MAPPINGS, Spoilt, World, spoil
 from dataflow.correction import injection
 from dataflow.correction.candidates import Generators
+from dataflow.correction.checker import Checker
 from dataflow.correction.directory import Directory, Engagement
-from dataflow.correction.drafts import Checker, differences, terms_of
+from dataflow.correction.drafts import differences, terms_of
 from dataflow.correction.lessons import Book
 from dataflow.correction.letters import Letter
 from dataflow.correction.model import Model

@@ -1,9 +1,8 @@
 """`agent-performance accept-gap`."""
 
-from getpass import getuser
-
 import click
 
+from dataflow.cli.conventions import login, yes_option
 from dataflow.errors import Fatal
 from dataflow.kafka.cluster import Cluster
 from dataflow.runtime.survey import accept_gaps, survey
@@ -13,7 +12,7 @@ from dataflow.store.connection import queries, session
 
 
 @click.command("accept-gap")
-@click.option("--yes", is_flag=True, help="Don't ask.")
+@yes_option
 def accept_gap(yes: bool) -> None:
     """Go on without events that expired in Kafka before they were read.
 
@@ -36,6 +35,6 @@ def accept_gap(yes: bool) -> None:
                 click.echo(f"Expired unread: {partition.describe_gap()}")
             if gaps and not yes:
                 click.confirm("Do without these events for good?", abort=True)
-            accept_gaps(connection, gaps, getuser())
+            accept_gaps(connection, gaps, login())
             positions.store(connection, [partition.opening(replay=False) for partition in found])
     click.echo("Accepted. The worker can start." if gaps else "There is no gap.")

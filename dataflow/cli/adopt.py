@@ -9,7 +9,6 @@ from msgspec import structs
 from dataflow.amendments import adoption, handback
 from dataflow.amendments.adoption import Adoption
 from dataflow.amendments.handback import Handback
-from dataflow.amendments.record import Author
 from dataflow.cli import changing
 from dataflow.cli.rows import print_lines
 from dataflow.cli.verify import difference_line, legend
@@ -20,8 +19,8 @@ from dataflow.store.connection import session
 
 @click.command()
 @click.option("--undo", is_flag=True, help="Put the old counters and offsets back.")
-@changing.change_options(needs_reason=False)
-def adopt(undo: bool, reason: str | None, by: str, dry_run: bool, yes: bool, as_json: bool) -> None:
+@changing.request_options(needs_reason=False)
+def adopt(undo: bool, request: changing.Request) -> None:
     """Take the table over from the old consumer, after a run in shadow.
 
     It saves the old counters and the group's offsets, and writes our rows, in one transaction.
@@ -33,32 +32,31 @@ def adopt(undo: bool, reason: str | None, by: str, dry_run: bool, yes: bool, as_
       agent-performance adopt --reason "CHG-1042"
       agent-performance adopt --undo
     """
-    settings, author = Settings.load(), Author(by, reason)
-    flags = {"dry_run": dry_run, "yes": yes, "as_json": as_json}
+    settings, author = Settings.load(), request.author
     plan: Adoption | Handback
     with session(settings) as connection:
         where = connection, Cluster(settings), settings
         if undo:
             plan = changing.carry_out(
+                request,
                 partial(handback.preview, *where),
                 lambda _, advance: handback.undo(*where, author, advance),
-                partial(_show_handback, whole=dry_run),
-                **flags,
+                partial(_show_handback, whole=request.dry_run),
             )
             done = "the old counters and offsets are back, and we are in shadow. "
             done += "The old consumer can start."
         else:
             plan = changing.carry_out(
+                request,
                 partial(adoption.preview, *where),
                 partial(adoption.adopt, *where, author),
-                partial(_show_adoption, whole=dry_run),
-                **flags,
+                partial(_show_adoption, whole=request.dry_run),
             )
             done = "the table is ours. A running worker leaves shadow by itself."
     result = structs.asdict(plan) | {"expired": [span._asdict() for span in plan.expired]}
     result["amendment"] = result.pop("number")
     result.pop("old_counters_digest", None)
-    changing.conclude(result, done, dry_run=dry_run, as_json=as_json)
+    changing.conclude(request, result, done)
 
 
 def _show_adoption(plan: Adoption, err: bool, *, whole: bool) -> str:

@@ -8,17 +8,17 @@ import click
 
 from dataflow.amendments import amend
 from dataflow.amendments.amend import Action, Amendment, Plan
-from dataflow.amendments.record import Author
 from dataflow.amendments.selection import Offsets, Selection
 from dataflow.backfill.id_lists import read_ids
 from dataflow.cli import changing
+from dataflow.cli.conventions import options
 from dataflow.cli.parameters import FILE, GUID, INSTANT, OFFSETS
 from dataflow.cli.rows import print_lines
 from dataflow.domain.facts import KINDS
 from dataflow.settings import DatabaseSettings, Topics
 from dataflow.store.connection import session
 
-amendment_options = changing.options(
+amendment_options = options(
     click.option("--accrual", "accruals", type=GUID, multiple=True, help="May be repeated."),
     click.option("--file", type=FILE, help="Accrual ids: one a line, or a CSV column accrual_id."),
     click.option("--since", type=INSTANT, help="Event time, included."),
@@ -30,7 +30,7 @@ amendment_options = changing.options(
         help="Both ends included; may be repeated. TOPIC may be created, status or corrected.",
     ),
     click.option("--kind", "kinds", type=click.Choice(KINDS, case_sensitive=False), multiple=True),
-    changing.change_options(),
+    changing.request_options(),
 )
 
 _NOTHING = {
@@ -50,14 +50,8 @@ def run(
     until: datetime | None,
     offsets: tuple[tuple[str, int, int, int], ...],
     kinds: tuple[str, ...],
-    reason: str | None,
-    by: str,
-    dry_run: bool,
-    yes: bool,
-    as_json: bool,
+    request: changing.Request,
 ) -> None:
-    changing.require_reason(reason, dry_run=dry_run)
-    author = Author(by, reason)
     selection = Selection(
         accruals=sorted({*accruals, *(read_ids(file) if file else ())}) or None,
         since=since,
@@ -68,17 +62,15 @@ def run(
     amendment = Amendment(action, selection)
     with session(DatabaseSettings.load()) as connection:
         plan = changing.carry_out(
+            request,
             partial(amend.preview, connection, amendment),
-            partial(amend.apply, connection, amendment, author),
-            partial(_show, action, whole=dry_run),
-            dry_run=dry_run,
-            yes=yes,
-            as_json=as_json,
+            partial(amend.apply, connection, amendment, request.author),
+            partial(_show, action, whole=request.dry_run),
         )
     result = {"amendment": plan.number, "action": action, "facts": len(plan.edits)}
     done = "done. A running worker restarts from the ledger by itself."
     details = {"shadow": plan.shadow, "rows": plan.rows}
-    changing.conclude({**result, **details}, done, dry_run=dry_run, as_json=as_json)
+    changing.conclude(request, {**result, **details}, done)
 
 
 def _topic(name: str) -> str:
@@ -100,5 +92,5 @@ def _show(action: Action, plan: Plan, err: bool, *, whole: bool) -> str | None:
     figures = f"Facts: {len(plan.edits):,}. Accruals: {accruals:,}. Rows: {len(plan.rows):,}."
     click.echo(figures, err=err)
     if plan.shadow:
-        click.echo("In shadow only the ledger changes; these are the rows of its fold.", err=err)
+        click.echo(changing.ONLY_THE_LEDGER, err=err)
     return f"{action.title()} these facts?"

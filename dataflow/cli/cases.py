@@ -3,9 +3,10 @@
 import click
 
 from dataflow.cli import case_decisions, case_listings
+from dataflow.cli.case_mappings import map_values
 
 
-@click.group()
+@click.group(commands=[*case_listings.COMMANDS, *case_decisions.COMMANDS, map_values])
 def cases() -> None:
     """See and decide dead letters and conflicts.
 
@@ -18,7 +19,3 @@ def cases() -> None:
       agent-performance cases show 17
       agent-performance cases fix --group ToStatus.number=3 --set ToStatus=Paid --dry-run
     """
-
-
-for _command in (*case_listings.COMMANDS, *case_decisions.COMMANDS):
-    cases.add_command(_command)

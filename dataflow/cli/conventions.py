@@ -1,11 +1,14 @@
 """What every command does alike. Results go to stdout; progress and questions to stderr."""
 
 import json
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from decimal import Decimal
+from getpass import getuser
+from typing import Any
 
 import click
 import msgspec
@@ -13,8 +16,28 @@ import msgspec
 from dataflow.errors import Fatal
 from dataflow.inquiry.display import figure
 
+Decorator = Callable[[Any], Any]
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
 yes_option = click.option("--yes", is_flag=True, help="Don't ask.")
+
+
+def options(*decorators: Decorator) -> Decorator:
+    """Several options as one decorator, in the order of the help."""
+
+    def decorate(command: Any) -> Any:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+def login() -> str:
+    try:
+        return getuser()
+    except (KeyError, OSError):  # a container's user often has no name
+        return f"uid {os.getuid()}"
 
 
 def to_json(value: object, indent: int | None = None) -> str:

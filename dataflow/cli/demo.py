@@ -4,11 +4,13 @@ from pathlib import Path
 
 import click
 
+from dataflow.cli.parameters import FILE
+
 
 @click.command()
 @click.option(
     "--events",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    type=FILE,
     help="Your own events instead of the sample: JSON Lines, a JSON array or a `kcat -J` dump.",
 )
 @click.option("--keep", is_flag=True, help="Keep everything running until Ctrl-C.")

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import click
 
-from dataflow.amendments.record import Author
 from dataflow.backfill import importing
 from dataflow.backfill.events import read_any
 from dataflow.backfill.statements import contract_for
@@ -21,16 +20,9 @@ from dataflow.store.connection import session
 @click.argument("file", type=FILE)
 @click.option("--skip-bad", is_flag=True, help="Send the good lines even if some are bad.")
 @decimal_mark_option
-@changing.change_options()
+@changing.request_options()
 def import_(
-    file: Path,
-    skip_bad: bool,
-    decimal_mark: str | None,
-    reason: str | None,
-    by: str,
-    dry_run: bool,
-    yes: bool,
-    as_json: bool,
+    file: Path, skip_bad: bool, decimal_mark: str | None, request: changing.Request
 ) -> None:
     """Send the facts that the ledger lacks through the corrected topic.
 
@@ -42,8 +34,8 @@ def import_(
       agent-performance import accruals.csv --dry-run
       agent-performance import accruals.csv --reason "Expired history" && agent-performance wait
     """
-    changing.require_reason(reason, dry_run=dry_run)
-    settings, author = Settings.load(), Author(by, reason)
+    settings = Settings.load()
+    author, dry_run, yes, as_json = request
     with session(settings) as connection:
         contract = contract_for(connection, settings.currencies)
         with progress("Reading the file") as advance:
@@ -51,11 +43,11 @@ def import_(
         for bad in plan.bad_lines:
             click.echo(f"{file.name}, line {bad.line}: {cell(bad.reason)}", err=True)
         refused = bool(plan.bad_lines) and not skip_bad
-        asks = bool(plan.new or plan.conflicting) and not dry_run and not refused
-        if not refused and (not as_json or (asks and not yes)):
+        sends = bool(plan.new or plan.conflicting) and not dry_run and not refused
+        if not refused and (not as_json or (sends and not yes)):
             _show(plan, whole=dry_run, err=as_json)
         number = None
-        if asks:
+        if sends:
             confirm("Send these facts?", yes=yes)
             with progress("Sending") as advance:
                 source = cell(file.name)
@@ -71,7 +63,7 @@ def import_(
     }
     if as_json or not refused:
         done = "sent. `agent-performance wait` returns once the worker has counted them."
-        changing.conclude(result, done, dry_run=dry_run, as_json=as_json)
+        changing.conclude(request, result, done)
     if refused:
         count = len(plan.bad_lines)
         raise Fatal(f"Nothing was sent. Bad lines: {count:,}. Mend them, or pass --skip-bad.")
@@ -88,5 +80,5 @@ def _show(plan: importing.Import, *, whole: bool, err: bool) -> None:
     if plan.set_aside:
         lines.append(f"Facts in another currency than their row's, set aside: {plan.set_aside:,}.")
     if plan.shadow:
-        lines.append("In shadow only the ledger changes; these are the rows of its fold.")
+        lines.append(changing.ONLY_THE_LEDGER)
     click.echo("\n".join(lines), err=err)

@@ -1,4 +1,4 @@
-"""Ids, times and ranges, as an operator types them."""
+"""Ids, times, causes and ranges, as an operator types them."""
 
 import re
 from datetime import datetime
@@ -27,6 +27,16 @@ class _Instant(click.ParamType):  # type: ignore[type-arg,unused-ignore]
             self.fail("give a time with its offset, such as 2026-03-01T12:00+03:00.", param, ctx)
 
 
+class _Cause(click.ParamType):  # type: ignore[type-arg,unused-ignore]
+    name = "cause"
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> str:
+        # Bytes that aren't UTF-8 arrive as text that PostgreSQL can't be sent.
+        if not value.isprintable():
+            self.fail("give a cause as `list` prints it.", param, ctx)
+        return str(value)
+
+
 class _Offsets(click.ParamType):  # type: ignore[type-arg,unused-ignore]
     name = "topic:partition:first-last"
 
@@ -37,7 +47,8 @@ class _Offsets(click.ParamType):  # type: ignore[type-arg,unused-ignore]
         return parts[1], int(parts[2]), int(parts[3]), int(parts[4] or parts[3])
 
 
-GUID, INSTANT, OFFSETS = _Guid(), _Instant(), _Offsets()
+GUID, INSTANT, CAUSE, OFFSETS = _Guid(), _Instant(), _Cause(), _Offsets()
+CASE_ID = click.IntRange(1, 2**63 - 1)
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 decimal_mark_option = click.option(

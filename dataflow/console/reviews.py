@@ -16,15 +16,14 @@ from dataflow.amendments.record import Author
 from dataflow.console import trouble
 from dataflow.console.database import queries
 from dataflow.console.settings import ConsoleSettings
-from dataflow.correction import cases
+from dataflow.correction import cases, previews
 from dataflow.correction.cases import Case
 from dataflow.correction.desk import Desk, Outcome
-from dataflow.correction.evidence import Refused
-from dataflow.correction.plans import Plan, Planner, row_changes
+from dataflow.correction.plans import Plan, Planner
+from dataflow.correction.refusals import Refused
 from dataflow.store.connection import session
 
-SAMPLE = 20
-
+_SAMPLE = 20
 _CHUNK = 2_000
 _KEPT = 200
 _WORKER_SECONDS = 15
@@ -108,10 +107,8 @@ def _check(desk: Desk, review: Review) -> None:
         decided = [plan for plan in plans if plan.verdict]
         sound += [plan.case.id for plan in decided]
         refusals.update(plan.refusal for plan in plans if plan.refusal)
-        review.sample = (review.sample + decided)[:SAMPLE]
-    verdicts = [plan.verdict for plan in review.sample if plan.verdict]
-    counted = [each.fields for each in verdicts if each.action in ("repair", "amend")]
-    review.rows = row_changes(desk.connection, counted)
+        review.sample = (review.sample + decided)[:_SAMPLE]
+    review.rows = previews.of_plans(desk.connection, review.sample)
     review.versions, review.refusals = {case: review.versions[case] for case in sound}, refusals
 
 

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from typing import Final, NamedTuple
 
 from dataflow.correction import lessons, spellings
+from dataflow.correction.checker import Checker
 from dataflow.correction.directory import Directory, Engagement
 from dataflow.correction.drafts import (
     ACCRUAL,
@@ -15,7 +16,6 @@ from dataflow.correction.drafts import (
     KIND,
     REASON,
     TENANT,
-    Checker,
     Draft,
     Fields,
     Loose,

@@ -82,12 +82,11 @@ def page(
     states: Collection[State] = UNFINISHED,
     *,
     conflicts: bool = True,
-    after: int = 0,
-    limit: int | None = 50,
+    limit: int | None,
 ) -> list[Case]:
-    """Cases of a cause or a reason, oldest first. `after` is the last id of the page before."""
+    """Cases of a cause or a reason, oldest first."""
     rows = queries.cases_page(
-        connection, states=list(states), group=group, conflicts=conflicts, after=after, limit=limit
+        connection, states=list(states), group=group, conflicts=conflicts, limit=limit
     )
     return decoded(rows, Case)
 

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, TypeVar
 
 from msgspec import Struct
 
-from dataflow.correction import conflicts, evidence, lessons, metrics, outbox, records
+from dataflow.correction import conflicts, evidence, lessons, mappings, metrics, outbox, records
 from dataflow.correction.cases import Case
 from dataflow.correction.dlq import BATCH
 from dataflow.correction.drafts import ACCRUAL, AGENT, KIND, TENANT, Loose
-from dataflow.correction.intake import Intake, take_conflicts
+from dataflow.correction.intake import Intake, checker_for, take_conflicts
 from dataflow.correction.records import Ruling
 from dataflow.correction.rules import Evidence
 from dataflow.correction.settings import NEEDS_EXTRA, CorrectionSettings, has_model
@@ -115,8 +115,8 @@ class Corrector:
     def _prepare(self, connection: Connection) -> None:
         if not schema.is_current(connection):
             raise Unavailable("postgres", "waiting for the worker, or `init`, to make the tables")
-        checker = evidence.checker_for(connection, self.settings)
-        self._rules = evidence.rules_for(connection, checker)
+        checker = checker_for(connection, self.settings)
+        self._rules = mappings.rules_for(connection, checker)
         self._intake = Intake(self.settings, checker)
         self._intake.dlq.create_own_topics()
         self._meter.read(connection)
@@ -178,7 +178,7 @@ class Corrector:
         conflicts.close_settled(connection)
         if began >= self._supersede_due and conflicts.supersede_repairs(connection, self.settings):
             self._supersede_due = began + self.settings.supersede_seconds
-        rules = evidence.rules_for(connection, self._rules.checker)
+        rules = mappings.rules_for(connection, self._rules.checker)
         if rules.mappings != self._rules.mappings:
             queries.wake_all(connection)
             self._rules = rules

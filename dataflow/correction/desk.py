@@ -15,12 +15,12 @@ from typing import Literal, Self
 from msgspec import Struct, structs
 
 from dataflow.amendments.record import Author
-from dataflow.correction import cases, conflicts, evidence, lessons, outbox, privacy, records
+from dataflow.correction import cases, conflicts, lessons, outbox, privacy, records
 from dataflow.correction.cases import State
-from dataflow.correction.evidence import Refused
-from dataflow.correction.intake import Intake, take_conflicts
+from dataflow.correction.intake import Intake, checker_for, take_conflicts
 from dataflow.correction.plans import Plan, Planner
 from dataflow.correction.records import Ruling
+from dataflow.correction.refusals import Refused
 from dataflow.correction.sql import queries
 from dataflow.errors import Stale, Unavailable
 from dataflow.settings import Settings
@@ -45,7 +45,7 @@ class Desk:
         if not schema.is_current(connection):
             raise Stale("the tables aren't there; `agent-performance init` makes them")
         self.connection = connection
-        self.checker = evidence.checker_for(connection, settings)
+        self.checker = checker_for(connection, settings)
         self.intake = Intake(settings, self.checker)
         self._outbox = outbox.Outbox(settings)
 

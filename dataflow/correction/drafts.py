@@ -1,6 +1,5 @@
 """A draft: what is known of a bad event, field by field, on its way to becoming a fact."""
 
-from collections.abc import Collection
 from datetime import datetime
 from decimal import Decimal
 from typing import Any, Final
@@ -8,11 +7,8 @@ from typing import Any, Final
 from msgspec import Struct, structs
 
 from dataflow.domain import values
-from dataflow.domain.contract import Carries, Contract
-from dataflow.domain.envelope import Events, Headers, unwrap
-from dataflow.domain.facts import CANCELLED, CREATED, KINDS, Fact
+from dataflow.domain.facts import CANCELLED, CREATED, Fact
 from dataflow.domain.spelling import fold_name
-from dataflow.domain.values import Invalid
 
 ACCRUAL: Final = "AccrualId"
 KIND: Final = "ToStatus"  # in a draft, a creation's is Created
@@ -29,9 +25,7 @@ WITHHELD: Final = "withheld"
 
 Fields = dict[str, str]  # each in the form that the ledger stores
 
-_KINDS = {fold_name(kind): kind for kind in KINDS}
 _ONLY_FOR = {COMPLETED: CREATED, REASON: CANCELLED}
-_ANY_ID = "11111111-1111-1111-1111-111111111111"
 
 
 class Fault(Struct, frozen=True, omit_defaults=True):
@@ -122,54 +116,6 @@ class Loose(Struct):
         """Ids to look for in the ledger, when the message doesn't name its accrual."""
         texts = [text for text in (self.key, *self.strays.values()) if type(text) is str]
         return list(filter(None, map(values.respell_guid, texts)))
-
-
-class Checker:
-    """The worker's contract, a field at a time."""
-
-    def __init__(self, currencies: Collection[str] = (), *, guid_currencies: bool = False) -> None:
-        self._contract = Contract(currencies, guid_currencies=guid_currencies)
-        self._allowed: set[str] = set()
-
-    def check(self, field: str, value: Any) -> str:
-        """The stored form of a value. Raises Invalid."""
-        if field == AMOUNT:
-            return f"{values.amount(value):f}"
-        if field == CURRENCY:
-            return self._currency(values.currency(value))
-        if field == COMPLETED:
-            return values.instant(field, value).isoformat()
-        if field == REASON:
-            return values.cancel_reason(value) or ""
-        if field != KIND:
-            return values.guid(field, value)
-        name = values.name(field, value)
-        if name is None or fold_name(name) not in _KINDS:
-            raise Invalid(field, "unknown" if name else "missing")
-        return _KINDS[fold_name(name)]
-
-    def passes(self, field: str, value: Any) -> str | None:
-        try:
-            return self.check(field, value)
-        except Invalid:
-            return None
-
-    def read(self, carries: Carries, value: bytes | None, headers: Headers) -> Fact:
-        """What the worker makes of a message. Raises Invalid or UnknownStatus."""
-        return self._contract.read_one(carries, unwrap([value], [headers]))
-
-    def fact(self, fields: Fields) -> Fact:
-        """What the worker will make of a repair. Raises Invalid."""
-        money = {"Value": fields.get(AMOUNT), "CurrencyId": fields.get(CURRENCY)}
-        carries: Carries = "creations" if fields.get(KIND) == CREATED else "status-changes"
-        return self._contract.read_one(carries, Events([{**fields, "CommissionAmount": money}]))
-
-    def _currency(self, code: str) -> str:
-        if code not in self._allowed:
-            sample = dict.fromkeys((ACCRUAL, AGENT, TENANT), _ANY_ID)
-            self.fact(sample | {KIND: CANCELLED, AMOUNT: "0", CURRENCY: code})
-            self._allowed.add(code)
-        return code
 
 
 def terms_of(fact: Fact) -> Fields:

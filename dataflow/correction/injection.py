@@ -9,6 +9,7 @@ from random import Random
 
 from dataflow.correction import lessons
 from dataflow.correction.candidates import Candidate, Generators, Signals
+from dataflow.correction.checker import Checker
 from dataflow.correction.directory import Directory
 from dataflow.correction.drafts import (
     AGENT,
@@ -17,7 +18,6 @@ from dataflow.correction.drafts import (
     CURRENCY,
     KIND,
     TENANT,
-    Checker,
     Draft,
     Fault,
     Fields,

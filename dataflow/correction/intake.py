@@ -7,8 +7,9 @@ from typing import Any
 
 from dataflow.correction import records
 from dataflow.correction.cases import CONFLICT, Case
+from dataflow.correction.checker import Checker
 from dataflow.correction.dlq import BATCH, Dlq, Extent
-from dataflow.correction.drafts import FIELDS, KIND, Checker, Draft, terms_of
+from dataflow.correction.drafts import FIELDS, KIND, Draft, terms_of
 from dataflow.correction.letters import Letter, Origin
 from dataflow.correction.recognition import Reading, recognise
 from dataflow.correction.records import Ruling
@@ -18,7 +19,8 @@ from dataflow.domain.contract import UnknownStatus
 from dataflow.domain.facts import Fact
 from dataflow.domain.values import Invalid
 from dataflow.errors import Unavailable
-from dataflow.settings import KafkaSettings
+from dataflow.settings import KafkaSettings, Settings
+from dataflow.store import shared_table
 from dataflow.store.connection import Connection
 from dataflow.telemetry.logs import log
 
@@ -156,6 +158,12 @@ class Intake:
         records.record(connection, rulings)
         found = {case.identity for case in cases}
         return {repair_id for repair_id in by_id if repair_id.split(":")[1] in found}
+
+
+def checker_for(connection: Connection, settings: Settings) -> Checker:
+    """The contract as a worker with these settings holds it."""
+    guid_currencies = shared_table.needs_guid_currencies(connection)
+    return Checker(settings.currencies, guid_currencies=guid_currencies)
 
 
 def take_conflicts(connection: Connection, since: int = -1) -> None:

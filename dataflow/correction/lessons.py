@@ -6,7 +6,8 @@ from contextlib import suppress
 from datetime import datetime, timedelta, timezone
 from typing import Final, NamedTuple
 
-from dataflow.correction.drafts import AMOUNT, COMPLETED, KIND, REASON, Checker, Draft, Loose, same
+from dataflow.correction.checker import Checker
+from dataflow.correction.drafts import AMOUNT, COMPLETED, KIND, REASON, Draft, Loose, same
 
 # Only so many of a symptom's latest lessons count, so that one slip is outlived.
 MEMORY: Final = 8

@@ -4,18 +4,16 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec import Struct
 
-from dataflow.amendments import effects
-from dataflow.amendments.effects import RowChange
 from dataflow.amendments.record import Author
-from dataflow.correction import cases, evidence
+from dataflow.correction import cases, evidence, mappings
 from dataflow.correction.cases import Case
+from dataflow.correction.checker import Checker
 from dataflow.correction.drafts import (
     ACCRUAL,
     AMOUNT,
     COMPLETED,
     KIND,
     Change,
-    Checker,
     Draft,
     Fields,
     Loose,
@@ -23,13 +21,11 @@ from dataflow.correction.drafts import (
     replaced,
     terms_of,
 )
-from dataflow.correction.evidence import Refused
 from dataflow.correction.intake import Intake
+from dataflow.correction.refusals import Refused, checked
 from dataflow.correction.rules import Evidence
 from dataflow.correction.verdicts import Action, Verdict, reasons
 from dataflow.domain.values import Invalid
-from dataflow.inquiry.reading import snapshot
-from dataflow.store import runs
 from dataflow.store.connection import Connection
 
 _ONE_CASE_ONLY = (ACCRUAL, AMOUNT, COMPLETED)
@@ -59,14 +55,14 @@ class Planner:
 
         The rules fill in the rest. In a group, only faulty fields are set.
         """
-        given = {f: evidence.checked(self._checker, f, value) for f, value in values.items()}
+        given = {f: checked(self._checker, f, value) for f, value in values.items()}
         is_group = len(chosen) > 1
         if is_group and (own := [field for field in _ONE_CASE_ONLY if field in given]):
             raise Refused(f"Each event has its own {own[0]}, so set it for one case at a time.")
         if is_group and given and len({case.cause for case in chosen}) > 1:
             causes = ", ".join(sorted({case.cause for case in chosen})[:5])
             raise Refused(f"One value can't fit different causes. Take one of: {causes}.")
-        rules = evidence.rules_for(self._connection, self._checker)
+        rules = mappings.rules_for(self._connection, self._checker)
         wanted = [case for case in chosen if moves or case.draft.needs_its_letter]
         loose = {case: each.loose for case, each in self._intake.readings(wanted).items()}
         ledger = evidence.about(self._connection, chosen, loose)
@@ -159,7 +155,7 @@ class Planner:
                 raise Refused(
                     "its message has left the DLQ, or has no such field that we may store"
                 )
-            value = evidence.checked(self._checker, field, loose.strays[name])
+            value = checked(self._checker, field, loose.strays[name])
             changes.append(Change(field, draft.shown(field), value, f"from the field {name}"))
         sound = [change.field for change in changes if change.field not in draft.faults]
         if sound and is_group and not case.person_only:
@@ -202,14 +198,3 @@ class Planner:
         name, note = self._author.name, self._author.reason
         why = f"{why}; note: {note}" if note else why
         return Plan(case, Verdict("person", name, action, why, list(changes), terms or {}))
-
-
-def row_changes(connection: Connection, events: Sequence[Fields]) -> list[RowChange]:
-    """What the table would show if these, a verdict's or a suggestion's fields, were counted."""
-    fact_of = Checker().fact
-    distinct = {(terms[ACCRUAL], terms[KIND]): terms for terms in reversed(events)}.values()
-    with snapshot(connection):
-        ledger = evidence.gather(connection, [terms[ACCRUAL] for terms in distinct])
-        run = runs.latest(connection)
-        edits = [(ledger.stated(terms), fact_of(terms)) for terms in distinct]
-        return effects.row_changes(connection, edits, shadow=run is not None and run.shadow)

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from dataflow.correction import drafts, privacy
+from dataflow.correction.checker import Checker
 from dataflow.correction.drafts import (
     ACCRUAL,
     AGENT,
@@ -21,7 +22,6 @@ from dataflow.correction.drafts import (
     KIND,
     REASON,
     TENANT,
-    Checker,
     Draft,
     Fault,
     Loose,

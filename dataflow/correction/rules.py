@@ -7,6 +7,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from dataflow.correction import spellings
+from dataflow.correction.checker import Checker
 from dataflow.correction.drafts import (
     ACCRUAL,
     AGENT,
@@ -18,7 +19,6 @@ from dataflow.correction.drafts import (
     TENANT,
     WITHHELD,
     Change,
-    Checker,
     Draft,
     Fault,
     Fields,

@@ -6,13 +6,13 @@ from uuid import uuid4
 
 import pytest
 
-from dataflow.console import chart, previews, timeline
-from dataflow.correction import plans
+from dataflow.console import chart, timeline
+from dataflow.correction import previews
 from dataflow.correction.drafts import ACCRUAL, AGENT, AMOUNT, CURRENCY, terms_of
 from dataflow.inquiry.explanation import facts_of
 from dataflow.settings import DatabaseSettings
 from dataflow.store.connection import session
-from tests.console.conftest import TOKENS
+from tests.console.site import TOKENS
 from tests.support.events import ABSENT, MARCH, created
 
 PAGES = ["/", "/cases", "/cases/group?cause=x", "/cases/1", "/history", "/reviews/x"]
@@ -22,16 +22,16 @@ PAGES += [f"/agents/{uuid4()}", f"/agents/{uuid4()}/facts.csv"]
 @pytest.fixture(scope="module")
 def spoiled(site):
     """Cases for all the tests, since the console takes a moment to file each batch."""
-    one, two, hostile, *group = (created("70", agent=uuid4()) for _ in range(6))
+    one, two, untouched, *group = (created("70", agent=uuid4()) for _ in range(6))
     site.record(disputed := created("10", agent=uuid4()))
     origins = [
         site.spoil(one, TenantId=ABSENT),
         site.spoil(two, TenantId=ABSENT),
-        site.spoil(hostile, TenantId=ABSENT),
+        site.spoil(untouched, TenantId=ABSENT),
         site.spoil(disputed.but(amount=25)),
         *(site.spoil(each.but(currency="RUR")) for each in group),
     ]
-    events = {"one": one, "two": two, "hostile": hostile, "conflict": disputed}
+    events = {"one": one, "two": two, "untouched": untouched, "conflict": disputed}
     pages = site.filed(*origins)
     named = {
         name: (event, page) for (name, event), page in zip(events.items(), pages, strict=False)
@@ -55,9 +55,8 @@ def test_signing_in_leads_only_to_our_own_pages_and_signing_out_ends_the_cookie(
     for wanted, reached in (("/history", "/history"), ("//elsewhere", "/"), ("/\\elsewhere", "/")):
         ann = site.visitor()
         form = ann.form(ann.get("/sign-in")) | {"token": TOKENS["Ann Lee"], "next": wanted}
-        assert (
-            ann.post("/sign-in", data=form, follow_redirects=False).headers["Location"] == reached
-        )
+        answer = ann.post("/sign-in", data=form, follow_redirects=False)
+        assert answer.headers["Location"] == reached
     form = ann.form(ann.get("/"))
     copy = site.visitor(cookies=ann.cookies)
     assert copy.get("/").url.path == "/"
@@ -120,7 +119,7 @@ def test_a_group_is_decided_as_it_was_previewed(site, spoiled):
 
 
 def test_a_reader_a_forged_form_and_a_large_body_decide_nothing(site, spoiled):
-    (_, url), ann, rita = spoiled.hostile, site.visitor("Ann Lee"), site.visitor("Rita")
+    (_, url), ann, rita = spoiled.untouched, site.visitor("Ann Lee"), site.visitor("Rita")
     page = rita.get(url)
     assert 'name="action"' not in page.text
     for target in (url, "/cases/group?cause=TenantId.missing"):
@@ -197,8 +196,8 @@ def test_a_cases_preview_agrees_with_a_fold_of_the_whole_row(site, deal):
             quick, whole = (
                 [change.effect()[:2] + change.effect()[3:] for change in changes]
                 for changes in (
-                    previews.row_changes(connection, event),
-                    plans.row_changes(connection, [event]),
+                    previews.of_one_event(connection, event),
+                    previews.of_events(connection, [event]),
                 )
             )
             assert quick == whole != []

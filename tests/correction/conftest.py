@@ -1,107 +1,19 @@
-"""The corrector and its commands beside a real worker. Starting them is slow, so tests share."""
-
-import json
-import sys
-from contextlib import contextmanager
-from uuid import uuid4
+"""Starting a worker is slow, so the tests of a module share one."""
 
 import pytest
 
-from dataflow.correction.desk import Desk
-from dataflow.local.ports import HOST, free_port
-from dataflow.settings import Settings
-from dataflow.store.connection import session
-from tests.support.database import Database
+from tests.correction.office import Office
+from tests.correction.samples import new_deal
 from tests.support.deployment import Deployment
-from tests.support.events import created
-from tests.support.topics import Topics
-from tests.support.worker import Worker
-
-CURRENCIES = "RUB,USD"
-
-
-class Office:
-    def __init__(self, deployment):
-        self.deployment = deployment
-        self.database, self.topics = deployment.database, deployment.topics
-        self.worker = deployment.start(currencies=CURRENCIES)
-        self.corrector = None
-
-    def launch_corrector(self, **settings):
-        own = {"metrics_address": f"{HOST}:{free_port()}", "currencies": CURRENCIES}
-        workers = self.deployment.workers
-        self.corrector = Worker(
-            [sys.executable, "-m", "bytewax.run", "dataflow.correction.flow"],
-            self.deployment.environment(**own | {"supersede_seconds": 0} | settings),
-            self.deployment.directory / f"corrector-{len(workers)}.log",
-        )
-        workers.insert(0, self.corrector)
-        return self.corrector
-
-    def record(self, *events):
-        self.deployment.record(*events)
-
-    def spoil(self, event, **fields):
-        """Sends the event with those fields changed, and returns its origin."""
-        return self.topics.send(self.topics.message(event, **fields))[0]
-
-    def dead_letter(self, event, **fields):
-        """As `spoil`, but waits until the DLQ has it."""
-        origin = self.spoil(event, **fields)
-        self.worker.wait_for_log("dead-lettered", **origin._asdict())
-        return origin
-
-    def find(self, origin):
-        found = self.database.query(
-            "SELECT * FROM rewards.agent_performance_cases WHERE origin = %s::jsonb",
-            json.dumps(origin._asdict()),
-        )
-        assert len(found) <= 1
-        return found[0] if found else None
-
-    def case(self, origin, state="open", holds=None):
-        """Its case, once that is in the state; an open one, once the corrector has tried it."""
-
-        def is_there():
-            case = self.find(origin)
-            tried = case and (case.state != "open" or case.doubts or case.symptoms)
-            return tried and case.state == state and (not holds or holds(case)) and case
-
-        return self.corrector.wait_for(is_there, f"the case of {origin} to be {state}")
-
-    def decisions(self, case):
-        return self.database.query(
-            "SELECT * FROM rewards.agent_performance_decisions WHERE case_id = %s ORDER BY id",
-            case.id,
-        )
-
-    def command(self, *arguments, code=0, **settings):
-        settings = {"currencies": CURRENCIES} | settings
-        result = self.deployment.command(*map(str, arguments), **settings)
-        assert result.returncode == code, result.stdout + result.stderr
-        assert "Traceback" not in result.stderr
-        return json.loads(result.stdout) if "--json" in arguments else result.stdout + result.stderr
-
-    @contextmanager
-    def desk(self):
-        environment = self.deployment.environment(currencies=CURRENCIES)
-        own = {n[8:].lower(): v for n, v in environment.items() if n.startswith("REWARDS_")}
-        settings = Settings.model_validate(own)
-        with session(settings) as connection, Desk(connection, settings) as desk:
-            yield desk
 
 
 @pytest.fixture(scope="module")
 def office(postgres, kafka, tmp_path_factory):
     """A live worker, and no corrector yet."""
-    with (
-        Database(postgres) as database,
-        Topics(kafka) as topics,
-        Deployment(database, topics, tmp_path_factory.mktemp("office")) as deployment,
-    ):
+    with Deployment.anew(postgres, kafka, tmp_path_factory.mktemp("office")) as deployment:
         yield Office(deployment)
 
 
 @pytest.fixture
 def deal():
-    return created("1500.50", agent=uuid4(), tenant=uuid4())
+    return new_deal()

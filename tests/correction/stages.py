@@ -1,6 +1,7 @@
 """Messages through the corrector's pure stages, with no server."""
 
-from dataflow.correction.drafts import Checker, terms_of
+from dataflow.correction.checker import Checker
+from dataflow.correction.drafts import terms_of
 from dataflow.correction.letters import Letter
 from dataflow.correction.recognition import recognise
 from dataflow.correction.rules import Evidence, Rules
@@ -45,7 +46,3 @@ def mended(event, *known, key=None, **fields):
     verdict = review(reading(event.value(**fields), event.kind, key), ledger(*known)).verdict
     assert verdict is None or verdict.action == "repair"
     return verdict and verdict.fields
-
-
-def money(value, currency="RUB"):
-    return {"CommissionAmount": {"Value": value, "CurrencyId": currency}}

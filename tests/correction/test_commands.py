@@ -1,18 +1,22 @@
 """`dlq` and `cases`, with no corrector running."""
 
+import os
+import pwd
 from concurrent.futures import ThreadPoolExecutor
 from threading import Barrier
+from unittest.mock import patch
 from uuid import uuid4
 
 import pytest
+from click.testing import CliRunner
 
 from dataflow.amendments.record import Author
+from dataflow.cli.main import main
 from dataflow.correction import cases
-from dataflow.correction.evidence import Refused
+from dataflow.correction.refusals import Refused
+from tests.correction.office import ALICE, CURRENCIES
 from tests.support import reference
 from tests.support.events import ABSENT
-
-ALICE = Author("alice", None)
 
 
 def filed(office, *origins):
@@ -40,7 +44,8 @@ def test_dead_letters_are_listed_masked_and_replayed_once_they_are_valid(office,
 
     # The worker's own list still refuses it, and the command must say so.
     [outcome] = office.command("dlq", "replay", case, "--json", code=1, **allowed)
-    assert (outcome["result"], "the worker refused" in outcome["detail"]) == ("open", True)
+    assert outcome["result"] == "open"
+    assert "the worker refused" in outcome["detail"]
 
     # Not even a corrector that finds it valid sends it round again.
     corrector = office.launch_corrector(stop_at_end="true", correction_model="off", **allowed)
@@ -69,6 +74,23 @@ def test_a_group_takes_one_answer_only_if_it_has_one_cause(office, deal):
     outcomes = office.command(*fix, "--yes", "--json")
     assert [each["result"] for each in outcomes] == ["applied", "applied"]
     assert office.deployment.row(deal) == reference.fold([deal, *paid])[deal.row]
+
+
+def test_a_cause_that_is_not_text_is_refused(office):
+    assert "give a cause" in office.command(
+        "cases", "list", "--group", os.fsdecode(b"\xff"), code=2
+    )
+
+
+def test_a_user_with_no_name_is_recorded_by_number(office):
+    environment = office.deployment.environment(currencies=CURRENCIES)
+    nameless = dict.fromkeys(("LOGNAME", "USER", "LNAME", "USERNAME"), "")
+    with (
+        patch.dict(os.environ, environment | nameless, clear=True),
+        patch.object(pwd, "getpwuid", side_effect=KeyError),
+    ):
+        result = CliRunner().invoke(main, ["cases", "map", "ToStatus", "9", "Paid"])
+    assert f"uid {os.getuid()}" in result.stdout, result
 
 
 def test_of_two_people_who_decide_one_case_the_second_is_told(office, deal):
@@ -112,7 +134,7 @@ def test_a_person_picks_a_conflicts_winner_and_decisions_survive_a_rebuild(offic
 
     office.worker.kill()
     office.deployment.wipe()
-    office.worker = office.deployment.start(currencies="RUB,USD")
+    office.worker = office.deployment.start(currencies=CURRENCIES)
     filed(office)
     assert office.deployment.row(deal) == expected
     states = [office.find(origin).state for origin in origins]

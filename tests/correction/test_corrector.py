@@ -1,27 +1,20 @@
 """The real corrector, beside the real worker."""
 
-from decimal import Decimal
 from uuid import uuid4
 
 import pytest
 
-from dataflow.amendments.record import Author
 from dataflow.correction import cases
+from tests.correction.office import ALICE
+from tests.correction.samples import INVESTOR, money, new_deal
 from tests.support import reference
-from tests.support.events import ABSENT, created, encode
+from tests.support.events import ABSENT, encode
 from tests.support.topics import Message
-
-ALICE = Author("alice", None)
-INVESTOR = "1e57e570-aaaa-4bbb-8ccc-123456789abc"
 
 
 @pytest.fixture(scope="module", autouse=True)
 def _corrector(office):
     office.launch_corrector().wait_for_log("live")
-
-
-def new_deal(amount=100):
-    return created(amount, agent=uuid4(), tenant=uuid4())
 
 
 def fix(office, origin, values):
@@ -31,9 +24,9 @@ def fix(office, origin, values):
         [outcome] = desk.carry_out(plans, ALICE)
     # New suggestions may have come between our look and our decision.
     if outcome.result == "refused" and "look again" in outcome.detail:
-        return fix(office, origin, values)
-    assert outcome.result == "repaired", outcome
-    return None
+        fix(office, origin, values)
+    else:
+        assert outcome.result == "repaired", outcome
 
 
 def test_a_rule_mends_an_event_once_its_evidence_arrives(office, deal):
@@ -73,7 +66,8 @@ def test_three_decisions_teach_the_model_a_status_code_and_a_renamed_field(offic
 
     for origin, event in ((origins[3], coded[3]), (moved[3], renamed[3])):
         [decision] = office.decisions(office.case(origin, "applied"))
-        assert (decision.stage, decision.confidence >= 0.999) == ("model", True)
+        assert decision.stage == "model"
+        assert decision.confidence >= 0.999
         assert office.deployment.row(event) == reference.fold([event])[event.row]
     assert office.case(other_code).suggestions == []
 
@@ -119,8 +113,7 @@ def test_the_investor_never_reaches_postgres_or_the_log(office, deal):
 
 
 def test_an_earlier_consumers_dead_letter_is_mended_without_our_headers(office, deal):
-    money = {"Value": "1 500,50", "CurrencyId": "RUB"}
-    office.topics.send(Message(office.topics.dlq, deal.value(CommissionAmount=money)))
+    office.topics.send(Message(office.topics.dlq, deal.value(**money("1 500,50"))))
     office.deployment.wait_for_facts(deal)
     assert office.deployment.row(deal) == reference.fold([deal])[deal.row]
 
@@ -141,10 +134,18 @@ def test_the_producers_event_supersedes_repairs_and_teaches(office):
     office.corrector.wait_for(lambda: office.database.value(lessons) >= 2, "the lessons")
 
 
+def test_the_producers_event_supersedes_one_that_was_only_unwrapped(office, deal):
+    [origin] = office.topics.send(Message(office.topics.created, encode(deal.value().decode())))
+    office.case(origin, "applied")
+    office.topics.send(own := deal.but(amount=7))
+    case = office.case(origin, "superseded")
+    office.corrector.wait_for(lambda: not office.decisions(case)[-1].to_study, "its study")
+    assert office.deployment.row(deal) == reference.fold([own])[deal.row]
+
+
 def test_a_killed_corrector_loses_and_doubles_nothing(office):
-    deals = [new_deal(Decimal("7.50")) for _ in range(300)]
-    money = {"Value": "7,50", "CurrencyId": "RUB"}
-    messages = [office.topics.message(each, CommissionAmount=money) for each in deals]
+    deals = [new_deal("7.50") for _ in range(300)]
+    messages = [office.topics.message(each, **money("7,50")) for each in deals]
     mine = "FROM rewards.agent_performance_cases WHERE draft::text LIKE '%7,50%'"
     [first, *_] = office.topics.send(*messages[:150])
     office.corrector.wait_for(lambda: office.find(first), "the first case")

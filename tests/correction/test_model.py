@@ -1,20 +1,20 @@
-from uuid import uuid4
+from uuid import UUID, uuid4
 
 import pytest
 
 from bench.correction.quality import Score, measure
 from dataflow.correction import injection
-from dataflow.correction.candidates import Generators, Signals
+from dataflow.correction.candidates import LESSON, Generators, Signals
 from dataflow.correction.directory import Directory, Engagement
-from dataflow.correction.drafts import Checker
 from dataflow.correction.lessons import MEMORY, Book
 from dataflow.correction.model import NEVER, Model
 from dataflow.correction.teaching import teach
 from dataflow.correction.verdicts import Adviser
-from tests.correction.stages import CHECKER, RULES, fact, ledger, money, reading, review, terms
+from tests.correction.samples import INVESTOR, money, new_deal
+from tests.correction.stages import CHECKER, RULES, fact, ledger, reading, review, terms
 from tests.support.events import ABSENT, created, encode
 
-DEALS = [created(agent=uuid4(), tenant=uuid4()) for _ in range(40)]
+DEALS = [new_deal() for _ in range(40)]
 DIRECTORY = Directory(Engagement(str(d.agent), str(d.tenant), "RUB", 9, None, None) for d in DEALS)
 
 
@@ -113,22 +113,23 @@ def test_a_typo_is_mended_only_if_no_other_known_id_is_near(adviser):
     read, _ = spoilt(deal, AgentUserId=str(deal.agent)[:-1])
     assert advise(adviser, read).verdict.fields == terms(deal)
 
-    twin = Engagement(f"{str(deal.agent)[:-3]}000", str(deal.tenant), "RUB", 1, None, None)
+    twin = Engagement(str(UUID(int=deal.agent.int ^ 0xFFF)), str(deal.tenant), "RUB", 1, None, None)
     crowded = Directory([twin, *(row for rows in DIRECTORY.of_agent.values() for row in rows)])
-    generators = Generators(Checker(), Book(), crowded)
+    generators = Generators(CHECKER, Book(), crowded)
     assert advise(adviser._replace(generators=generators), read).verdict is None
 
 
 def test_a_model_that_misses_the_precision_on_held_out_data_never_acts():
-    examples = [(Signals(0, support=n % 4), n % 4 > 0) for n in range(40_000)]
+    examples = [(Signals(LESSON, support=n % 4), n % 4 > 0) for n in range(40_000)]
     assert Model(examples, []).threshold < NEVER
-    assert Model(examples, [(Signals(0, support=3), False)] * 100).threshold == NEVER
+    assert Model(examples, [(Signals(LESSON, support=3), False)] * 100).threshold == NEVER
 
 
 def test_the_benchmarks_faults_get_no_wrong_repair():
     score = Score()
     measure(score, seed=7, cases=600, model=True, sequential_ids=False)
-    assert (score.total["wrong"], score.total["unattended"] > 430) == (0, True)
+    assert score.total["wrong"] == 0
+    assert score.total["unattended"] > 430
 
 
 def test_a_superseded_repair_that_had_no_faulty_field_teaches_nothing(adviser):
@@ -140,7 +141,6 @@ def test_a_superseded_repair_that_had_no_faulty_field_teaches_nothing(adviser):
 def test_a_lesson_does_not_take_the_investors_id_from_an_unknown_field(adviser):
     for _ in range(3):
         decide(adviser, *FAULTS["renamed agent"]())
-    investor = uuid4()
-    read, _ = spoilt(a_deal(), AgentUserId=ABSENT, Broker=investor, InvestorUserId=investor)
+    read, _ = spoilt(a_deal(), AgentUserId=ABSENT, Broker=INVESTOR, InvestorUserId=INVESTOR)
     found = advise(adviser, read)
     assert (found.verdict, found.suggestions) == (None, [])

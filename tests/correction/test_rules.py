@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 
 from dataflow.correction.dossier import masked
 from dataflow.correction.drafts import AMOUNT, COMPLETED
-from tests.correction.stages import ledger, mended, money, reading, review, terms
+from tests.correction.samples import INVESTOR, money
+from tests.correction.stages import ledger, mended, reading, review, terms
 from tests.support.events import ABSENT, EMPTY_ID, created, encode
 
 DEAL = created("1234")
 PAID = DEAL.paid()
-INVESTOR = "1e57e570-aaaa-4bbb-8ccc-123456789abc"
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ import pytest
 
 from dataflow.local.ports import HOST, free_port
 from dataflow.store.connection import queries
-from tests.correction.conftest import Office
+from tests.correction.office import Office
 from tests.deploy.privileges import KAFKA_USERS, grant_acls, grant_roles
 from tests.support.deployment import Deployment
 from tests.support.events import ABSENT, created

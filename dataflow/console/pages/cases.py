@@ -3,10 +3,9 @@
 from fastapi import APIRouter, Request, Response
 
 from dataflow.console.database import queries
-from dataflow.console.previews import row_changes
 from dataflow.console.web import PAGE, CaseId, Cause, Console, Cursor, redirect, render
 from dataflow.console.wording import group_url
-from dataflow.correction import cases, dossier
+from dataflow.correction import cases, dossier, previews
 from dataflow.correction.drafts import AGENT, KIND, TENANT, differences
 from dataflow.inquiry import table
 from dataflow.inquiry.reading import snapshot
@@ -42,11 +41,11 @@ def case(request: Request, console: Console, case_id: CaseId) -> Response:
         found = dossier.of(connection, case_id)
         case = found.case
         effects = [
-            row_changes(connection, each.fields) if each.action == "repair" else []
+            previews.of_one_event(connection, each.fields) if each.action == "repair" else []
             for each in case.suggestions
         ]
         if case.is_conflict and case.state == "open":
-            effects = [row_changes(connection, case.draft.fields)]
+            effects = [previews.of_one_event(connection, case.draft.fields)]
         terms = case.terms or case.draft.fields
         rows = table.agent(connection, terms[AGENT]).rows if AGENT in terms else []
     own = case.draft.fields

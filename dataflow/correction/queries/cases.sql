@@ -16,12 +16,12 @@ ORDER BY id;
 SELECT row_to_json(c)::text FROM rewards.agent_performance_cases AS c
 WHERE identity = ANY(:identities::uuid[]);
 
--- name: cases_page(states, group, conflicts, after, limit)
--- A group is named by its cause, or with its fellows by their reason.
+-- name: cases_page(states, group, conflicts, limit)
+-- `group` is one cause, or a reason, which takes in all of its causes.
 SELECT row_to_json(c)::text FROM rewards.agent_performance_cases AS c
 WHERE id IN (
     SELECT id FROM rewards.agent_performance_cases
-    WHERE state = ANY(:states) AND id > :after
+    WHERE state = ANY(:states)
       AND (:group::text IS NULL OR :group IN (cause, reason))
       AND (:conflicts OR reason <> 'Conflict')
     ORDER BY id

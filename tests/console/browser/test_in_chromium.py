@@ -9,7 +9,7 @@ from uuid import uuid4
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.console.conftest import TOKENS, launch
+from tests.console.site import TOKENS, launch
 from tests.support.events import ABSENT, created
 from tests.support.waiting import PATIENCE_SECONDS
 

@@ -7,7 +7,7 @@ import pytest
 
 from dataflow.local.ports import HOST
 from dataflow.local.postgres import Postgres
-from tests.console.conftest import Visitor, launch
+from tests.console.site import Visitor, launch
 from tests.support.events import ABSENT, created
 
 PROXY = {

@@ -1,0 +1,73 @@
+"""The worker's contract, applied to one field or to a whole repair."""
+
+from collections.abc import Collection
+from typing import Any
+
+from dataflow.correction.drafts import (
+    ACCRUAL,
+    AGENT,
+    AMOUNT,
+    COMPLETED,
+    CURRENCY,
+    KIND,
+    REASON,
+    TENANT,
+    Fields,
+)
+from dataflow.domain import values
+from dataflow.domain.contract import Carries, Contract
+from dataflow.domain.envelope import Events, Headers, unwrap
+from dataflow.domain.facts import CANCELLED, CREATED, KINDS, Fact
+from dataflow.domain.spelling import fold_name
+from dataflow.domain.values import Invalid
+
+_KINDS = {fold_name(kind): kind for kind in KINDS}
+_ANY_ID = "11111111-1111-1111-1111-111111111111"
+
+
+class Checker:
+    def __init__(self, currencies: Collection[str] = (), *, guid_currencies: bool = False) -> None:
+        self._contract = Contract(currencies, guid_currencies=guid_currencies)
+        self._allowed: set[str] = set()
+
+    def check(self, field: str, value: Any) -> str:
+        """The stored form of a value. Raises Invalid."""
+        if field == AMOUNT:
+            return f"{values.amount(value):f}"
+        if field == CURRENCY:
+            return self._currency(values.currency(value))
+        if field == COMPLETED:
+            return values.instant(field, value).isoformat()
+        if field == REASON:
+            return values.cancel_reason(value) or ""
+        if field != KIND:
+            return values.guid(field, value)
+        name = values.name(field, value)
+        if name is None or fold_name(name) not in _KINDS:
+            raise Invalid(field, "unknown" if name else "missing")
+        return _KINDS[fold_name(name)]
+
+    def passes(self, field: str, value: Any) -> str | None:
+        """As `check`, with None for an invalid value."""
+        try:
+            return self.check(field, value)
+        except Invalid:
+            return None
+
+    def read(self, carries: Carries, value: bytes | None, headers: Headers) -> Fact:
+        """What the worker makes of a message. Raises Invalid or UnknownStatus."""
+        return self._contract.read_one(carries, unwrap([value], [headers]))
+
+    def fact(self, fields: Fields) -> Fact:
+        """What the worker will make of a repair. Raises Invalid."""
+        money = {"Value": fields.get(AMOUNT), "CurrencyId": fields.get(CURRENCY)}
+        carries: Carries = "creations" if fields.get(KIND) == CREATED else "status-changes"
+        return self._contract.read_one(carries, Events([{**fields, "CommissionAmount": money}]))
+
+    def _currency(self, code: str) -> str:
+        """The contract judges a currency only as part of an event, so it is given one."""
+        if code not in self._allowed:
+            sample = dict.fromkeys((ACCRUAL, AGENT, TENANT), _ANY_ID)
+            self.fact(sample | {KIND: CANCELLED, AMOUNT: "0", CURRENCY: code})
+            self._allowed.add(code)
+        return code
