@@ -26,8 +26,7 @@ from dataflow.console.reviews import Reviews
 from dataflow.console.settings import ConsoleSettings
 from dataflow.correction.cases import NoSuchCase
 
-MAX_BODY_BYTES = 16 * 1024
-
+_MAX_BODY_BYTES = 16 * 1024
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
@@ -77,7 +76,7 @@ def create(settings: ConsoleSettings, gate: Gate) -> FastAPI:
 
     for kind in (HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _refuse)
-    app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_BODY_BYTES)
+    app.add_middleware(RequestBodyLimitMiddleware, max_body_size=_MAX_BODY_BYTES)
     app.middleware("http")(_guard)
     app.add_middleware(
         SessionMiddleware,
@@ -115,6 +114,7 @@ async def _refuse(request: Request, error: Exception) -> Response:
         return JSONResponse({"detail": text}, status, headers)
     if status == 401 and not request.app.state.parts.gate.has_proxy:
         wanted = f"{request.url.path}?{request.url.query}".removesuffix("?")
-        comes_back = request.method == "GET" and wanted != "/"
-        return web.redirect("/sign-in" + f"?{urlencode({'next': wanted})}" * comes_back)
+        if request.method == "GET" and wanted != "/":
+            return web.redirect(f"/sign-in?{urlencode({'next': wanted})}")
+        return web.redirect("/sign-in")
     return web.render(request, "error", status, title=HTTPStatus(status).phrase, text=text)

@@ -8,6 +8,8 @@ from typing import Any
 import aiosql
 from psycopg_pool import ConnectionPool
 
+from dataflow.correction.drafts import AGENT, TENANT, Fields
+from dataflow.inquiry import table
 from dataflow.settings import DatabaseSettings
 from dataflow.store.connection import Connection, connect, translated
 
@@ -41,3 +43,9 @@ class Database:
 
     def close(self) -> None:
         self._pool.close()
+
+
+def rows_named(connection: Connection, terms: Fields) -> list[table.AgentRow]:
+    """The row that an event names, if there is one."""
+    rows = table.agent(connection, terms[AGENT]).rows if AGENT in terms else []
+    return [row for row in rows if row.tenant_id == terms.get(TENANT)]

@@ -115,8 +115,9 @@ def _check(desk: Desk, review: Review) -> None:
 def _decide(desk: Desk, review: Review) -> None:
     outcomes: list[Outcome] = []
     for plans in _planned(desk, review):
-        outcomes += (taken := desk.carry_out(plans, review.author))
-        review.results = review.results + _tally(taken)
+        taken = desk.carry_out(plans, review.author)
+        outcomes += taken
+        review.results = review.results + _tally(taken)  # a new one, since a page may be reading
     review.stage, review.versions = "waiting", {}
     review.results = _tally(desk.wait(outcomes, _WORKER_SECONDS))
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
-from typing import Final, NamedTuple
+from typing import NamedTuple
 
 from dataflow.correction import lessons, spellings
 from dataflow.correction.checker import Checker
@@ -26,10 +26,9 @@ from dataflow.domain.facts import CANCELLED, KINDS, PAID
 
 LESSON, NEAR, HISTORY, SIBLING, READING = range(5)
 
-ENOUGH_DECISIONS: Final = 3
+_ENOUGH_DECISIONS = 3
 # With fewer known ids, we can't tell whether the deployment's are random or sequential.
-ENOUGH_IDS: Final = 20
-
+_ENOUGH_IDS = 20
 _CLOCK_SKEW = timedelta(minutes=5)
 
 
@@ -39,7 +38,7 @@ class Signals(NamedTuple):
     generator: int
     support: int = 0  # recent decisions that made this edit
     against: int = 0  # and that made another
-    fit: int = 0  # the rest of the event and the accrual's facts: 1 agree, -1 contradict
+    fit: int = 0  # with the rest of the event and the accrual's facts: 1, 0 or -1
     typos: int = 0
     rivals: int = 0  # other values that the same generator finds as good
     share: int = 0  # of the history, in fifths
@@ -48,7 +47,7 @@ class Signals(NamedTuple):
     @property
     def are_clear(self) -> bool:
         """Evidence of a kind that may be acted on, with nothing against it."""
-        is_taught = self.generator == LESSON and self.support >= ENOUGH_DECISIONS
+        is_taught = self.generator == LESSON and self.support >= _ENOUGH_DECISIONS
         is_alone = self.generator == NEAR and not self.rivals
         return (is_taught or is_alone) and self.fit >= 0 and not self.against
 
@@ -69,7 +68,7 @@ class Generators(NamedTuple):
         self, field: str, draft: Draft, loose: Loose, witnesses: list[Fields]
     ) -> Iterator[Candidate]:
         for value, why, signals, may_act in (
-            *self.taught(field, draft, loose),
+            *self._taught(field, draft, loose),
             *self.near(field, draft, loose),
             *self._from_history(field, draft),
             *_from_event(field, draft, witnesses),
@@ -80,19 +79,19 @@ class Generators(NamedTuple):
 
     def drop(self, draft: Draft) -> Candidate:
         """It may act only on a message that is plainly something else: the rest may be money."""
-        support, against = self.book.standing(lessons.symptoms(draft)[0], lessons.DROP)
+        support, against = self.book.votes(lessons.symptoms(draft)[0], lessons.DROP)
         why = f"{support} of the last {support + against} decisions dropped one like it"
         is_foreign = draft.is_blank and draft.form == "json" and bool(draft.strays)
         signals = Signals(LESSON, support, against)
         return Candidate("", why, signals, is_foreign and signals.are_clear)
 
-    def taught(self, field: str, draft: Draft, loose: Loose) -> Iterator[Candidate]:
+    def _taught(self, field: str, draft: Draft, loose: Loose) -> Iterator[Candidate]:
         symptom = lessons.symptom_of(draft, field)
         for edit in self.book.edits(symptom):
             value = lessons.applied(edit, field, draft, loose, self.checker)
             if value is None:
                 continue
-            support, against = self.book.standing(symptom, edit)
+            support, against = self.book.votes(symptom, edit)
             why = f"{support} of the last {support + against} decisions {lessons.describe(edit)}"
             # A constant is no answer to a blank, nor to a code that may be anyone's placeholder.
             is_guess = edit.startswith(lessons.SET) and (
@@ -106,16 +105,16 @@ class Generators(NamedTuple):
         mangled = loose.mangled.get(field)
         if mangled and (near := self.directory.near(field, mangled, unknown)):
             known = len(self.directory.ids[field])
-            _, against = self.book.standing(draft.symptom(field), lessons.NEAR)
+            _, against = self.book.votes(draft.symptom(field), lessons.NEAR)
             why = f"the {'nearest' if near.rivals else 'only near one'} of {known:,} known ids"
             why += f", at edit distance {near.distance}"
             signals = Signals(NEAR, against=against, typos=near.distance, rivals=near.rivals)
-            yield Candidate(near.id, why, signals, known >= ENOUGH_IDS)
+            yield Candidate(near.id, why, signals, known >= _ENOUGH_IDS)
 
     def _from_history(self, field: str, draft: Draft) -> Iterator[Candidate]:
         if field == AGENT:
             rows = self.directory.of_tenant.get(draft.fields.get(TENANT, ""), [])
-            rows = rows if len(rows) <= 3 else []
+            rows = rows if len(rows) <= 3 else []  # a larger agency says nothing of who it was
         elif field in (TENANT, CURRENCY):
             rows = self.directory.of_agent.get(draft.fields.get(AGENT, ""), [])
         else:
@@ -159,6 +158,7 @@ def _from_event(field: str, draft: Draft, witnesses: list[Fields]) -> Iterator[C
 
 
 def _fit(field: str, value: str, draft: Draft, witnesses: list[Fields]) -> int:
+    """1 if the rest of the event and the accrual's facts agree, -1 if they contradict, else 0."""
     if field == KIND:
         kinds = {each[KIND] for each in witnesses} | {value}
         backwards = draft.from_status and KINDS.index(draft.from_status) >= KINDS.index(value)

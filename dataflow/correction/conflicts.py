@@ -29,17 +29,17 @@ def let_win(connection: Connection, winners: Sequence[Case], author: Author) -> 
 
 
 def let_lose(connection: Connection, losers: Sequence[Fields], author: Author) -> None:
-    """Uphold the ledger's fact, unless another case still contests it."""
+    """Uphold the ledger's fact, unless it has another open conflict."""
     if losers:
         take_conflicts(connection)
     for accrual, kind in sorted({(terms[ACCRUAL], terms[KIND]) for terms in losers}):
-        if not queries.is_contested(connection, accrual=accrual, kind=kind):
+        if not queries.has_open_conflict(connection, accrual=accrual, kind=kind):
             amend.uphold(connection, accrual, kind, author)
 
 
 def close_settled(connection: Connection) -> None:
     """End the cases of conflicts that an amendment has settled, whoever made it."""
-    settled = cases.get(connection, [case for (case,) in queries.closed_conflicts(connection)])
+    settled = cases.get(connection, [case for (case,) in queries.settled_conflicts(connection)])
     verdict = Verdict("rule", "rules", "close", "an amendment has settled its fact")
     records.record(connection, [Ruling(case, verdict) for case in settled])
 
@@ -65,7 +65,8 @@ def supersede_repairs(connection: Connection, topics: Topics) -> bool:
             verdict = Verdict("rule", "rules", "amend", why, changes, own)
             rulings.append(Ruling(by_id[winner], verdict))
             if repair:
-                rulings.append(Ruling(by_id[repair], superseded(terms_of(fact), own), True))
+                verdict = superseded(terms_of(fact), own)
+                rulings.append(Ruling(by_id[repair], verdict, to_study=True))
         taken = records.record(connection, rulings)
         if winners := [by_id[winner] for winner in pairs if winner in taken]:
             let_win(connection, winners, _CORRECTOR)

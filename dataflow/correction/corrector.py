@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from msgspec import Struct
 
-from dataflow.correction import conflicts, evidence, lessons, mappings, metrics, outbox, records
+from dataflow.correction import conflicts, evidence, mappings, metrics, outbox, records
 from dataflow.correction.cases import Case
 from dataflow.correction.dlq import BATCH
 from dataflow.correction.drafts import ACCRUAL, AGENT, KIND, TENANT, Loose
@@ -17,7 +17,7 @@ from dataflow.correction.records import Ruling
 from dataflow.correction.rules import Evidence
 from dataflow.correction.settings import NEEDS_EXTRA, CorrectionSettings, has_model
 from dataflow.correction.sql import decoded, queries
-from dataflow.correction.verdicts import Review, by_rules
+from dataflow.correction.verdicts import Assessment, by_rules
 from dataflow.errors import Unavailable
 from dataflow.lifecycle import guarded
 from dataflow.retry import patiently
@@ -36,12 +36,12 @@ _CHORES_REST = 10  # times as long as they took
 
 
 class Batch(Struct):
-    """Cases that are due, with their evidence and, once the rules have seen them, their reviews."""
+    """Cases that are due, with their evidence. The rules add an assessment of each."""
 
     cases: list[Case]
     loose: dict[int, Loose]
     evidence: Evidence
-    reviews: list[Review] = []
+    assessments: list[Assessment] = []
 
 
 class Corrector:
@@ -72,33 +72,35 @@ class Corrector:
     def by_rules(self, batch: Batch) -> Batch:
         for case in batch.cases:
             loose = batch.loose.get(case.id) or Loose()
-            review = by_rules(self._rules, case.draft, loose, batch.evidence)
-            if case.person_only and review.verdict and review.verdict.action != "close":
-                review.verdict = None
-            batch.reviews.append(review)
+            assessment = by_rules(self._rules, case.draft, loose, batch.evidence)
+            if case.person_only and assessment.verdict and assessment.verdict.action != "close":
+                assessment.verdict = None
+            batch.assessments.append(assessment)
         return batch
 
     @guarded
     def by_model(self, batch: Batch) -> Batch:
         left = [
-            (case, review)
-            for case, review in zip(batch.cases, batch.reviews, strict=True)
-            if not review.verdict and review.draft.lacking
+            (case, assessment)
+            for case, assessment in zip(batch.cases, batch.assessments, strict=True)
+            if not assessment.verdict and assessment.draft.lacking
         ]
         if left and (learner := self._learner):
             adviser = self._patiently(lambda db: learner.adviser(db, self._rules, self._commit))
-            for case, review in left:
+            for case, assessment in left:
                 act = self.settings.correction_model == "act" and not case.person_only
-                adviser.by_model(review, batch.evidence, act=act)
+                adviser.by_model(assessment, batch.evidence, act=act)
         return batch
 
     @guarded
     def conclude(self, batch: Batch) -> None:
         """Record the verdicts, send the repairs, and leave the rest for a person."""
-        reviewed = list(zip(batch.cases, batch.reviews, strict=True))
-        rulings = [Ruling(case, review.verdict) for case, review in reviewed if review.verdict]
+        assessed = list(zip(batch.cases, batch.assessments, strict=True))
+        rulings = [
+            Ruling(case, assessment.verdict) for case, assessment in assessed if assessment.verdict
+        ]
         taken = self._patiently(partial(records.record, rulings=rulings))
-        undecided = [(case, review) for case, review in reviewed if not review.verdict]
+        undecided = [(case, assessment) for case, assessment in assessed if not assessment.verdict]
         self._patiently(partial(records.park, undecided=undecided))
         self._patiently(self._outbox.send)
         for case, verdict, _ in rulings:
@@ -139,7 +141,7 @@ class Corrector:
             self._chores(connection)
         due = decoded(queries.due_cases(connection, limit=BATCH), Case)
         if not due and self.settings.stop_at_end and self.is_done:
-            self._supersede_due = 0
+            self._supersede_due = 0  # there will be no later chance
             self._chores(connection)
             due = decoded(queries.due_cases(connection, limit=BATCH), Case)
         if not due:
@@ -151,17 +153,8 @@ class Corrector:
 
     def _needs_letter(self, case: Case) -> bool:
         """Whether a stage could use a value that only the DLQ has."""
-        draft = case.draft
-        if draft.needs_its_letter or self._learner is None:
-            return draft.needs_its_letter
-        if any(fault.problem == "mangled" for fault in draft.faults.values()):
-            return True
-        book = self._learner.book
-        return bool(draft.strays) and any(
-            edit.startswith(lessons.MOVE)
-            for field in draft.faults
-            for edit in book.edits(lessons.symptom_of(draft, field))
-        )
+        draft, learner = case.draft, self._learner
+        return draft.needs_its_letter or (learner is not None and learner.needs_letter(draft))
 
     def _chores(self, connection: Connection) -> None:
         """Catch up with the worker, with people and with the operator's mappings."""

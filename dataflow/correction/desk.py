@@ -73,23 +73,23 @@ class Desk:
         Of two people who decide one case, the second is refused, and told who came first.
         """
         rulings = _rulings(plans)
-        disputes = [each for each in rulings if each.case.is_conflict]
+        on_conflicts = [each for each in rulings if each.case.is_conflict]
         with self.connection.transaction():
-            if disputes:
+            if on_conflicts:
                 store_queries.lock_ledger(self.connection)
                 conflicts.close_settled(self.connection)
             taken: set[int] = set()
             for start in range(0, len(rulings), _CHUNK):
                 taken |= records.record(self.connection, rulings[start : start + _CHUNK])
-            self._amend([each for each in disputes if each.case.id in taken], author)
+            self._amend([each for each in on_conflicts if each.case.id in taken], author)
 
         unsent = None
         try:
             self._outbox.send(self.connection)
         except Unavailable as outage:
             unsent = f"{outage}. The corrector, or the next command, will send it"
-        lost = [each.case.id for each in rulings if each.case.id not in taken]
-        words = cases.last_words(self.connection, cases.get(self.connection, lost))
+        overtaken = [each.case.id for each in rulings if each.case.id not in taken]
+        words = cases.last_words(self.connection, cases.get(self.connection, overtaken))
         outcomes = []
         for plan in plans:
             case = plan.case.id
@@ -112,11 +112,11 @@ class Desk:
             states = queries.case_states(self.connection, ids=list(waiting))
             ended |= {case: state for case, state in states if state != "repaired"}
             waiting -= ended.keys()
-            if waiting and (monotonic() >= deadline or runs.writer(self.connection) is None):
+            if not waiting or monotonic() >= deadline or runs.writer(self.connection) is None:
                 break
-            sleep(0.1 if waiting else 0)
-        odd = [case for case, state in ended.items() if state != "applied"]
-        why = {each.case_id: each.evidence for each in cases.decisions_of(self.connection, odd)}
+            sleep(0.1)
+        unapplied = [case for case, state in ended.items() if state != "applied"]
+        why = {d.case_id: d.evidence for d in cases.decisions_of(self.connection, unapplied)}
         why |= dict.fromkeys(waiting, "sent, but the worker has yet to read it")
         return [
             structs.replace(

@@ -30,8 +30,8 @@ from dataflow.domain.facts import CREATED, STATUSES, Fact
 
 Example = tuple[Signals, bool]
 
-FAULTS = 16_000
-_MANGLED, _LOST = 3_000, 5_000  # of those; the rest are new conventions
+_FAULTS = 16_000
+_MANGLED, _LOST = 3_000, 5_000  # of those; the rest are recoded
 
 # Assumed, since no ledger shows it: how often the first 0, 1 or 2 decisions on a new fault are
 # one and the same mistake, and how often a symptom has no single answer.
@@ -42,12 +42,12 @@ _MIXED = 0.15
 def examples(accruals: Sequence[list[Fact]], directory: Directory) -> list[Example]:
     """`accruals` are the facts of a sample of accruals. It may be empty."""
     random, checker = Random(0), Checker()
-    stories = [[terms_of(fact) for fact in facts] for facts in accruals] or [[{KIND: CREATED}]]
+    samples = [[terms_of(fact) for fact in facts] for facts in accruals] or [[{KIND: CREATED}]]
     found: list[Example] = []
-    for number in range(FAULTS):
-        story = random.choice(stories)
-        truth = random.choice(story)
-        witnesses = [each for each in story if each is not truth] if random.random() < 0.3 else []
+    for number in range(_FAULTS):
+        accrual = random.choice(samples)
+        truth = random.choice(accrual)
+        witnesses = [each for each in accrual if each is not truth] if random.random() < 0.3 else []
         generators = Generators(checker, Book(), directory)
         if accruals and number < _MANGLED:
             inject = _mangled

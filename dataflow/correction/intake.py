@@ -99,12 +99,15 @@ class Intake:
         self._moved_at = self._moved_at or monotonic()
 
     def _opening(self, partition: int, stored: int | None, held: range) -> int:
-        if stored is not None and stored > held.stop:
+        """Where to read from: the stored position, if the partition still holds it."""
+        if stored is None:
+            return held.start
+        if stored > held.stop:
             # Somebody else has read further since our survey, or the log has been made anew.
             held = self.dlq.extent().offsets.get(partition, held)
-        if stored is not None and stored < held.start:
+        if stored < held.start:
             log.warning("dlq-gap", partition=partition, expired_unread=held.start - stored)
-        return stored if stored is not None and held.start <= stored <= held.stop else held.start
+        return stored if held.start <= stored <= held.stop else held.start
 
     def _recognise(self, letter: Letter) -> Reading:
         return recognise(letter, self._inputs, self._checker)
@@ -119,6 +122,7 @@ class Intake:
             draft, _, origin = self._latest[identity] = self._recognise(letter)
             reason = self._reason(letter, origin)
             field = reason.rpartition(".")[0]
+            # Each faulty code is a cause of its own, since each needs its own answer.
             is_coded = field in draft.faults and draft.symptom(field).startswith(f"{reason}=")
             cause = draft.symptom(field) if is_coded else reason
             cases.append(
@@ -143,7 +147,7 @@ class Intake:
             return f"{KIND}.unknown"
         return "Message.valid"
 
-    def _reopen(self, connection: Connection, refused: list[Letter]) -> set[str | None]:
+    def _reopen(self, connection: Connection, refused: list[Letter]) -> set[str]:
         """Hand repairs that came back to a person. Returns the ids of those that have a case."""
         if not refused:
             return set()

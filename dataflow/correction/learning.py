@@ -5,13 +5,11 @@ from time import monotonic
 
 from dataflow.correction import cases, evidence, injection, lessons
 from dataflow.correction.candidates import Generators
-from dataflow.correction.cases import Case
 from dataflow.correction.directory import Directory, Engagement
-from dataflow.correction.drafts import Loose
+from dataflow.correction.drafts import Draft, Loose
 from dataflow.correction.injection import Example
 from dataflow.correction.intake import Intake
 from dataflow.correction.lessons import Book
-from dataflow.correction.letters import is_repair
 from dataflow.correction.model import Model
 from dataflow.correction.rules import Rules
 from dataflow.correction.sql import decoded, encoded, queries
@@ -20,8 +18,8 @@ from dataflow.correction.verdicts import Adviser
 from dataflow.store.connection import Connection
 from dataflow.telemetry.logs import log
 
-_SAMPLE = 2_000
-_DECIDED = 2_000
+_SAMPLE = 2_000  # accruals to inject faults into
+_DECIDED = 2_000  # decisions studied at a time, and lessons trained on
 _INJECT_SECONDS = 3600
 _DIRECTORY_REST = 20  # times as long as it took to load
 
@@ -29,13 +27,13 @@ _DIRECTORY_REST = 20  # times as long as it took to load
 class Learner:
     def __init__(self, intake: Intake) -> None:
         self._intake = intake
-        self.book = Book()
-        self._lesson = -1
+        self._book = Book()
+        self._latest_lesson = -1
         self._directory = Directory(())
         self._directory_commit: int | None = None
         self._directory_due = 0.0
         self._injected: list[Example] = []
-        self._injected_at, self._injected_rows = 0.0, 0
+        self._injected_at, self._injected_agents = 0.0, 0
         self._model: Model | None = None
 
     def study(self, connection: Connection, rules: Rules, commit: int) -> None:
@@ -50,32 +48,39 @@ class Learner:
                 telling = {
                     each["symptom"]
                     for each in found
-                    if each["edit"] != lessons.OTHER or self.book.edits(str(each["symptom"]))
+                    if each["edit"] != lessons.OTHER or self._book.edits(str(each["symptom"]))
                 }
                 queries.wake_by_symptom(connection, symptoms=list(telling))
-        if (latest := queries.latest_lesson(connection)) != self._lesson:
-            self.book = Book(queries.recent_lessons(connection, memory=lessons.MEMORY))
-            self._lesson, self._model = latest, None
+        if (latest := queries.latest_lesson(connection)) != self._latest_lesson:
+            self._book = Book(queries.recent_lessons(connection, memory=lessons.MEMORY))
+            self._latest_lesson, self._model = latest, None
+
+    def needs_letter(self, draft: Draft) -> bool:
+        """Whether a generator could use a loose value: a mangled id, or a field to move."""
+        if any(fault.problem == "mangled" for fault in draft.faults.values()):
+            return True
+        return bool(draft.strays) and any(
+            edit.startswith(lessons.MOVE)
+            for field in draft.faults
+            for edit in self._book.edits(lessons.symptom_of(draft, field))
+        )
 
     def adviser(self, connection: Connection, rules: Rules, commit: int) -> Adviser:
         """It trains first, if there is anything new to train on."""
         self._refresh_directory(connection, commit)
-        rows = len(self._directory.of_agent)
-        is_old = monotonic() - self._injected_at > _INJECT_SECONDS or rows > 2 * self._injected_rows
-        if is_old or not self._injected:
+        agents = len(self._directory.of_agent)
+        is_old = monotonic() - self._injected_at > _INJECT_SECONDS
+        if is_old or agents > 2 * self._injected_agents or not self._injected:
             sample = [each for (each,) in queries.sample_accruals(connection, wanted=_SAMPLE)]
-            accruals = [
-                valid
-                for _, facts in sorted(evidence.gather(connection, sample).facts.items())
-                if (valid := [f for f in facts if not f.voided and not is_repair(f.message_id)])
-            ]
+            ledger = evidence.gather(connection, sample)
+            accruals = list(filter(None, map(ledger.trusted, sorted(ledger.facts))))
             self._injected, self._model = injection.examples(accruals, self._directory), None
-            self._injected_at, self._injected_rows = monotonic(), rows
+            self._injected_at, self._injected_agents = monotonic(), agents
         if self._model is None:
             decided = decoded(queries.recent_examples(connection, limit=_DECIDED), list[Example])
             self._model = Model(self._injected, [each for some in decided for each in some])
             log.info("trained", examples=self._model.examples, threshold=self._model.threshold)
-        return Adviser(rules, Generators(rules.checker, self.book, self._directory), self._model)
+        return Adviser(rules, Generators(rules.checker, self._book, self._directory), self._model)
 
     def _refresh_directory(self, connection: Connection, commit: int) -> None:
         began = monotonic()
@@ -87,7 +92,7 @@ class Learner:
     def _lessons(
         self, connection: Connection, rules: Rules, taken: list[tuple[int, int, str]]
     ) -> Iterator[dict[str, object]]:
-        by_id: dict[int, Case] = {c.id: c for c in cases.get(connection, [t[1] for t in taken])}
+        by_id = {c.id: c for c in cases.get(connection, [case_id for _, case_id, _ in taken])}
         readings = self._intake.readings(list(by_id.values()))
         ledger = evidence.gather(connection, [case.draft.accrual for case in by_id.values()])
         book = Book(queries.recent_lessons(connection, memory=lessons.MEMORY))

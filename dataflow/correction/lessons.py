@@ -16,11 +16,12 @@ MEMORY: Final = 8
 SET, MOVE, OFFSET, NEAR, DROP, OTHER = "set", "move", "offset", "near", "drop", "other"
 
 _QUARTER = timedelta(minutes=15)
+_WIDEST_OFFSET = timedelta(hours=14)
 
 
-class Standing(NamedTuple):
-    support: int
-    against: int
+class Votes(NamedTuple):
+    support: int  # lessons that made an edit
+    against: int  # and that made another
 
 
 class Book:
@@ -38,9 +39,9 @@ class Book:
         counts = Counter(self._edits.get(symptom, ()))
         return [edit for edit, _ in counts.most_common() if edit != OTHER]
 
-    def standing(self, symptom: str, edit: str) -> Standing:
+    def votes(self, symptom: str, edit: str) -> Votes:
         edits = self._edits.get(symptom, [])
-        return Standing(edits.count(edit), len(edits) - edits.count(edit))
+        return Votes(edits.count(edit), len(edits) - edits.count(edit))
 
 
 def symptom_of(draft: Draft, field: str) -> str:
@@ -53,8 +54,10 @@ def symptom_of(draft: Draft, field: str) -> str:
 
 def symptoms(draft: Draft) -> list[str]:
     """One for each faulty field; first, if it may be no accrual event at all, one for the whole."""
-    whole = [f"Message.{draft.form} with {','.join(sorted(draft.strays))}"] * draft.is_blank
-    return whole + [symptom_of(draft, field) for field in draft.lacking]
+    of_fields = [symptom_of(draft, field) for field in draft.lacking]
+    if draft.is_blank:
+        return [f"Message.{draft.form} with {','.join(sorted(draft.strays))}", *of_fields]
+    return of_fields
 
 
 def applied(edit: str, field: str, draft: Draft, loose: Loose, checker: Checker) -> str | None:
@@ -77,7 +80,8 @@ def edit_for(field: str, value: str, draft: Draft, loose: Loose, checker: Checke
         offset = local - datetime.fromisoformat(value).replace(tzinfo=None)
         # People leave out the fraction of a second.
         quarters = round(offset / _QUARTER)
-        if abs(quarters) <= 56 and abs(offset - quarters * _QUARTER) < timedelta(seconds=1):
+        rounded = quarters * _QUARTER
+        if abs(rounded) <= _WIDEST_OFFSET and abs(offset - rounded) < timedelta(seconds=1):
             return f"{OFFSET}:{quarters * 15}"
     if fault.problem == "missing":
         moves = [

@@ -21,7 +21,7 @@ _ORIGIN = ("dlq.topic", "dlq.topic-id", "dlq.partition", "dlq.offset")
 _HOLDERS = set(map(fold_name, HOLDERS))
 _NOTHING = (b"", b"null", b"{}", b'""')
 _MAX_ENCODINGS = 3
-_TAIL = 2048
+_TAIL = 2048  # bytes in which to look for the last whole field
 _GUID = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _is_repair_id = re.compile(rf"{REPAIR_PREFIX}{_GUID}:[0-9]{{1,9}}".encode()).fullmatch
 # Only before a name: the comma of an unquoted 1500,50 ends no field.

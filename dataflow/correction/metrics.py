@@ -50,8 +50,7 @@ class Meter:
         open_cases.set(totals["open"])
         repaired_cases.set(totals["repaired"])
         oldest_open.set(max([age for state, _, age in rows if state in UNFINISHED], default=0))
+        before = self._totals or totals
         for outcome in _OUTCOMES:
-            outcomes.labels(outcome).inc(
-                max(0, totals[outcome] - (self._totals or totals)[outcome])
-            )
+            outcomes.labels(outcome).inc(max(0, totals[outcome] - before[outcome]))
         self._totals = totals

@@ -13,11 +13,12 @@ from dataflow.correction.candidates import Signals
 from dataflow.correction.injection import Example
 
 PRECISION: Final = 0.999
-NEVER: Final = 2.0
+NEVER: Final = 2.0  # a threshold that no confidence reaches
 
-_CLEAR = 100
+_CLEAR = 100  # added to the generator's number, to make a class of its own
 _MOST_FOR_A_HINT = 0.99  # evidence that isn't clear has too few examples to show more
 _UNTRIED = 0.5  # for a class with none, as on an empty ledger
+# Whether more of a signal may only raise a score, or only lower it.
 _DIRECTIONS = {"support": 1, "against": -1, "fit": 1, "rivals": -1, "share": 1}
 
 # The data is tiny, and OpenMP's threads would only spin against the flow's.
@@ -49,10 +50,10 @@ class Model:
         # A curve for each class of evidence, or one's luck would pass for another's precision.
         self._curves = {}
         scores = self._trees.predict_proba(x_tune)[:, 1]
-        for kind in np.unique(x_tune[:, -1]):
-            own, top = x_tune[:, -1] == kind, 1 if kind >= _CLEAR else _MOST_FOR_A_HINT
+        for class_ in np.unique(x_tune[:, -1]):
+            own, top = x_tune[:, -1] == class_, 1 if class_ >= _CLEAR else _MOST_FOR_A_HINT
             curve = IsotonicRegression(y_max=top, out_of_bounds="clip")
-            self._curves[kind] = curve.fit(scores[own], y_tune[own])
+            self._curves[class_] = curve.fit(scores[own], y_tune[own])
 
         self.threshold = _threshold(self._predict(x_held), y_held)
         self.examples = len(examples)
@@ -68,8 +69,8 @@ class Model:
     def _predict(self, x: Any) -> Any:
         scores = self._trees.predict_proba(x)[:, 1]
         confidences = np.full(len(x), _UNTRIED)
-        for kind, curve in self._curves.items():
-            if (own := x[:, -1] == kind).any():
+        for class_, curve in self._curves.items():
+            if (own := x[:, -1] == class_).any():
                 confidences[own] = curve.predict(scores[own])
         return confidences
 

@@ -84,8 +84,8 @@ class Planner:
                 continue
             draft = case.draft.with_values({c.field: c.after or "" for c in changes})
             draft, filled, _ = rules.mend(draft, own_loose, ledger)
-            if idle := [change.field for change in changes if not draft.needs(change.field)]:
-                plans.append(Plan(case, refusal=f"this kind of event has no {idle[0]}"))
+            if needless := [change.field for change in changes if not draft.needs(change.field)]:
+                plans.append(Plan(case, refusal=f"this kind of event has no {needless[0]}"))
             else:
                 plans.append(self._repair(case, draft, changes + filled, ledger))
         return plans
@@ -101,11 +101,11 @@ class Planner:
                 plans.append(self._win(case, ledger, won))
             elif not 0 < number <= len(case.suggestions):
                 plans.append(Plan(case, refusal=f"it has no suggestion {number}"))
-            elif (chosen_one := case.suggestions[number - 1]).action == "drop":
-                plans.append(self._plan(case, "drop", chosen_one.evidence))
+            elif (suggestion := case.suggestions[number - 1]).action == "drop":
+                plans.append(self._plan(case, "drop", suggestion.evidence))
             else:
-                draft = case.draft.with_values(chosen_one.fields)
-                plans.append(self._repair(case, draft, chosen_one.changes, ledger))
+                draft = case.draft.with_values(suggestion.fields)
+                plans.append(self._repair(case, draft, suggestion.changes, ledger))
         return plans
 
     def drop(self, chosen: Sequence[Case]) -> list[Plan]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from dataflow.correction import lessons
 from dataflow.correction.cases import Case, State
 from dataflow.correction.sql import encoded, queries
-from dataflow.correction.verdicts import Action, Review, Verdict
+from dataflow.correction.verdicts import Action, Assessment, Verdict
 from dataflow.store.connection import Connection
 
 STATE_AFTER: dict[Action, State] = {
@@ -20,9 +20,11 @@ STATE_AFTER: dict[Action, State] = {
 
 
 class Ruling(NamedTuple):
+    """A verdict on a case as it was seen. Once recorded, it is a decision."""
+
     case: Case
     verdict: Verdict
-    to_study: bool = False
+    to_study: bool = False  # the model is to draw lessons from it
 
 
 def record(connection: Connection, rulings: Iterable[Ruling]) -> set[int]:
@@ -48,18 +50,18 @@ def record(connection: Connection, rulings: Iterable[Ruling]) -> set[int]:
     return {case for (case,) in queries.record_decisions(connection, decisions=encoded(decisions))}
 
 
-def park(connection: Connection, undecided: Iterable[tuple[Case, Review]]) -> None:
+def park(connection: Connection, undecided: Iterable[tuple[Case, Assessment]]) -> None:
     """Leave cases for a person, with what the stages have made of them."""
     cases = [
         {
             "id": case.id,
             "version": case.version,
-            "doubts": case.doubts if case.person_only and case.doubts else review.doubts,
-            "suggestions": review.suggestions,
-            "symptoms": lessons.symptoms(review.draft),
-            "accrual_id": review.draft.accrual,
+            "doubts": case.doubts if case.person_only and case.doubts else assessment.doubts,
+            "suggestions": assessment.suggestions,
+            "symptoms": lessons.symptoms(assessment.draft),
+            "accrual_id": assessment.draft.accrual,
         }
-        for case, review in undecided
+        for case, assessment in undecided
     ]
     if cases:
         queries.park_cases(connection, cases=encoded(cases))

@@ -45,10 +45,13 @@ class Evidence(Struct):
         facts = self.facts.get(fields.get(ACCRUAL, ""), ())
         return next((fact for fact in facts if fact.kind == fields.get(KIND)), None)
 
-    def witnesses(self, accrual: str | None) -> list[Fields]:
-        """The accrual's facts, but for repairs: one mistake must not vouch for the next."""
+    def trusted(self, accrual: str | None) -> list[Fact]:
+        """The accrual's counted facts, but for repairs: one mistake must not vouch for the next."""
         facts = self.facts.get(accrual or "", ())
-        return [terms_of(f) for f in facts if not f.voided and not is_repair(f.message_id)]
+        return [fact for fact in facts if not fact.voided and not is_repair(fact.message_id)]
+
+    def witnesses(self, accrual: str | None) -> list[Fields]:
+        return [terms_of(fact) for fact in self.trusted(accrual)]
 
     def is_anothers(self, accrual: str, fields: Fields) -> bool:
         """Whether the accrual's facts name another agent or agency than these fields do."""
@@ -63,7 +66,7 @@ class Mended(NamedTuple):
 
 
 class _Doubt(Exception):
-    pass
+    """A rule applies to the fault, but its evidence isn't enough. The text quotes no value."""
 
 
 _Answer = tuple[str, str] | None  # a value, and why
@@ -155,7 +158,7 @@ def _amount(draft: Draft, evidence: Evidence) -> _Answer:
     if len(readings) == 1 and min(readings) >= 0:
         return f"{min(readings):f}", "its spelling has one reading"
 
-    witnesses = _witnesses(draft, evidence)
+    witnesses = _unanimous(draft, evidence)
     # A cancellation may be for a part, so it says the whole amount only if the deal is off.
     whole = [each for each in witnesses if _is_whole(each)]
     if not whole:
@@ -173,7 +176,7 @@ def _amount(draft: Draft, evidence: Evidence) -> _Answer:
 
 
 def _account(field: str, draft: Draft, evidence: Evidence) -> _Answer:
-    witnesses = _witnesses(draft, evidence)
+    witnesses = _unanimous(draft, evidence)
     if not witnesses:
         raise _Doubt("the ledger has no other fact of the accrual yet")
     if field == CURRENCY and (AMOUNT in draft.fields or draft.faults[AMOUNT].seen):
@@ -184,7 +187,7 @@ def _account(field: str, draft: Draft, evidence: Evidence) -> _Answer:
     return witnesses[0][field], _as_in(witnesses)
 
 
-def _witnesses(draft: Draft, evidence: Evidence) -> list[Fields]:
+def _unanimous(draft: Draft, evidence: Evidence) -> list[Fields]:
     """The accrual's facts, provided that they and the draft all tell one story."""
     accrual = draft.fields.get(ACCRUAL)
     if accrual in evidence.disputed:

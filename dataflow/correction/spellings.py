@@ -22,6 +22,7 @@ _DAYS = {
 }
 _TIMES = ("%H:%M:%S", "%H:%M:%S.%f", "%H:%M", "%I:%M:%S %p")
 _day_time_zone = re.compile(r"(\S+)[ T](.+?) ?(Z|UTC|GMT|[-+][0-9]{2}:?[0-9]{2})").fullmatch
+_names_its_month = re.compile("[a-z]{2} [0-9]{4} ").search  # as in RFC 2822
 # Outside these years, a number is more likely a default or another unit than a deal's time.
 _YEARS = range(2005, 2060)
 
@@ -55,7 +56,7 @@ def instants(text: str) -> set[datetime]:
             for date in _parsed(f"{day} {zone}", _DAYS.get(day.strip("0123456789")[:1], ()))
             for clock in _parsed(f"{time} {zone}", _TIMES)
         ]
-        if not found and re.search("[a-z]{2} [0-9]{4} ", text):
+        if not found and _names_its_month(text):
             with suppress(ValueError, OverflowError):
                 found.append(parsedate_to_datetime(text))
     return {each.astimezone(UTC) for each in found if each.tzinfo and each.year in _YEARS}

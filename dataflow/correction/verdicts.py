@@ -51,8 +51,8 @@ class Suggestion(Struct):
     may_act: bool = False  # its kind of evidence is good enough for the model to act alone
 
 
-class Review(Struct):
-    """A case on its way through the stages."""
+class Assessment(Struct):
+    """What the stages have made of a case so far."""
 
     draft: Draft
     loose: Loose
@@ -62,21 +62,21 @@ class Review(Struct):
     verdict: Verdict | None = None
 
 
-def by_rules(rules: Rules, draft: Draft, loose: Loose, evidence: Evidence) -> Review:
+def by_rules(rules: Rules, draft: Draft, loose: Loose, evidence: Evidence) -> Assessment:
     if draft.form == "empty":
-        return Review(draft, loose, verdict=Verdict("rule", "rules", "drop", "it is empty"))
+        return Assessment(draft, loose, verdict=Verdict("rule", "rules", "drop", "it is empty"))
     draft, changes, doubts = rules.mend(draft, loose, evidence)
-    review, terms = Review(draft, loose, changes, doubts), draft.terms()
+    assessment, terms = Assessment(draft, loose, changes, doubts), draft.terms()
     if stated := evidence.stated(terms):
         if differing := differences(terms, terms_of(stated)):
-            review.doubts = [f"the ledger has this fact with another {', '.join(differing)}"]
+            assessment.doubts = [f"the ledger has this fact with another {', '.join(differing)}"]
         else:
             why = "the ledger has its fact, in the same terms"
-            review.verdict = Verdict("rule", "rules", "close", why, fields=terms)
+            assessment.verdict = Verdict("rule", "rules", "close", why, fields=terms)
     elif not draft.lacking:
         why = reasons(changes) or _AS_IT_IS[draft.form]
-        review.verdict = Verdict("rule", "rules", "repair", why, changes, terms)
-    return review
+        assessment.verdict = Verdict("rule", "rules", "repair", why, changes, terms)
+    return assessment
 
 
 def superseded(repair: Fields, own: Fields) -> Verdict:
@@ -94,14 +94,14 @@ class Adviser(NamedTuple):
     generators: "Generators"
     model: "Model"
 
-    def by_model(self, review: Review, evidence: Evidence, *, act: bool) -> None:
+    def by_model(self, assessment: Assessment, evidence: Evidence, *, act: bool) -> None:
         """Give a case that the rules left open its suggestions, and if one is sure, a verdict."""
-        if review.verdict or evidence.stated(review.draft.fields):
+        if assessment.verdict or evidence.stated(assessment.draft.fields):
             return
-        start = Mended(review.draft, review.changes, [])
-        found = list(self._complete(start, review.loose, evidence, 1.0, may_act=True))
-        if review.draft.lacking and not found:
-            drop = self.generators.drop(review.draft)
+        start = Mended(assessment.draft, assessment.changes, [])
+        found = list(self._complete(start, assessment.loose, evidence, 1.0, may_act=True))
+        if assessment.draft.lacking and not found:
+            drop = self.generators.drop(assessment.draft)
             if drop.signals.support:
                 confidence = self.model.confidence(drop.signals)
                 found.append(Suggestion("drop", confidence, drop.why, may_act=drop.may_act))
@@ -110,14 +110,15 @@ class Adviser(NamedTuple):
             return each.may_act and each.confidence >= self.model.threshold
 
         for each in sorted(found, key=lambda each: (not is_sure(each), -each.confidence)):
-            if all(differences(each.fields, other.fields) for other in review.suggestions):
-                review.suggestions.append(each)
-        sure = [each for each in review.suggestions if is_sure(each)]
-        del review.suggestions[_SUGGESTIONS:]
+            # Of two ways to the same event, the better is kept.
+            if all(differences(each.fields, other.fields) for other in assessment.suggestions):
+                assessment.suggestions.append(each)
+        sure = [each for each in assessment.suggestions if is_sure(each)]
+        del assessment.suggestions[_SUGGESTIONS:]
         if act and len(sure) == 1 and sure[0].fields.get(ACCRUAL) not in evidence.disputed:
             (best,) = sure
             details = best.evidence, best.changes, best.fields, best.confidence
-            review.verdict = Verdict("model", "model", best.action, *details)
+            assessment.verdict = Verdict("model", "model", best.action, *details)
 
     def _complete(
         self, so_far: Mended, loose: Loose, evidence: Evidence, confidence: float, *, may_act: bool

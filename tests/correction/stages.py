@@ -37,12 +37,12 @@ def reading(value, kind="Created", key=None, **headers):
     return recognise(letter, DEFAULT_TOPICS.inputs, CHECKER)
 
 
-def review(read, evidence):
+def assess(read, evidence):
     return by_rules(RULES, read.draft, read.loose, evidence)
 
 
 def mended(event, *known, key=None, **fields):
     """What the rules send for the event with those fields changed, or None."""
-    verdict = review(reading(event.value(**fields), event.kind, key), ledger(*known)).verdict
+    verdict = assess(reading(event.value(**fields), event.kind, key), ledger(*known)).verdict
     assert verdict is None or verdict.action == "repair"
     return verdict and verdict.fields

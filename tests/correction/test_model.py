@@ -11,7 +11,7 @@ from dataflow.correction.model import NEVER, Model
 from dataflow.correction.teaching import teach
 from dataflow.correction.verdicts import Adviser
 from tests.correction.samples import INVESTOR, money, new_deal
-from tests.correction.stages import CHECKER, RULES, fact, ledger, reading, review, terms
+from tests.correction.stages import CHECKER, RULES, assess, fact, ledger, reading, terms
 from tests.support.events import ABSENT, created, encode
 
 DEALS = [new_deal() for _ in range(40)]
@@ -33,7 +33,7 @@ def decide(adviser, read, event):
 
 
 def advise(adviser, read, *known, act=True):
-    found = review(read, ledger(*known))
+    found = assess(read, ledger(*known))
     adviser.by_model(found, ledger(*known), act=act)
     return found
 

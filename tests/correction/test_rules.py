@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from dataflow.correction.dossier import masked
 from dataflow.correction.drafts import AMOUNT, COMPLETED
 from tests.correction.samples import INVESTOR, money
-from tests.correction.stages import ledger, mended, reading, review, terms
+from tests.correction.stages import assess, ledger, mended, reading, terms
 from tests.support.events import ABSENT, EMPTY_ID, created, encode
 
 DEAL = created("1234")
@@ -77,7 +77,7 @@ def test_repairs_and_disputed_facts_are_no_evidence():
     read = reading(PAID.value(AgentUserId=ABSENT), "Paid")
     repaired, disputed = ledger(DEAL.but(message_id="repair:1")), ledger(DEAL)
     disputed.disputed.add(str(DEAL.accrual))
-    assert review(read, repaired).verdict is review(read, disputed).verdict is None
+    assert assess(read, repaired).verdict is assess(read, disputed).verdict is None
 
 
 @pytest.mark.parametrize(
@@ -133,7 +133,7 @@ def test_a_cancellation_whose_reason_was_renamed_is_not_sent_without_it():
 @pytest.mark.parametrize("wrap", [encode, lambda text: encode({"Payload": text})])
 def test_double_encoded_json_is_unwrapped(wrap):
     read = reading(wrap(PAID.value().decode()), kind=None)
-    assert review(read, ledger()).verdict.fields == terms(PAID)
+    assert assess(read, ledger()).verdict.fields == terms(PAID)
 
 
 @pytest.mark.parametrize("kind", [None, "own"])
@@ -141,7 +141,7 @@ def test_double_encoded_json_is_unwrapped(wrap):
 def test_wherever_a_message_is_cut_it_is_mended_rightly_or_not_at_all(event, kind):
     value, sibling = event.value(Extra=1, Last=2), ledger(DEAL.status("Confirmed"))
     reads = [reading(value[:end], kind and event.kind) for end in range(1, len(value))]
-    verdicts = [verdict for read in reads if (verdict := review(read, sibling).verdict)]
+    verdicts = [verdict for read in reads if (verdict := assess(read, sibling).verdict)]
     assert all(each.fields == terms(event) for each in verdicts)
     assert verdicts or (event is DEAL and kind is None)
 
@@ -152,24 +152,24 @@ def test_an_unquoted_decimal_comma_is_not_taken_for_the_end_of_the_amount():
 
 
 def test_only_a_message_with_nothing_in_it_is_dropped():
-    actions = [review(reading(value), ledger()).verdict for value in (None, b" ", b"{}", b"?")]
+    actions = [assess(reading(value), ledger()).verdict for value in (None, b" ", b"{}", b"?")]
     assert [each and each.action for each in actions] == ["drop", "drop", "drop", None]
-    assert review(reading(b"", **{"dlq.truncated": "true"}), ledger()).verdict is None
+    assert assess(reading(b"", **{"dlq.truncated": "true"}), ledger()).verdict is None
 
 
 def test_a_case_closes_when_its_fact_has_arrived_in_the_same_terms():
     read = reading(PAID.value(AgentUserId=ABSENT), "Paid")
-    assert review(read, ledger(PAID)).verdict.action == "close"
-    assert review(read, ledger(DEAL.paid(5))).verdict is None
+    assert assess(read, ledger(PAID)).verdict.action == "close"
+    assert assess(read, ledger(DEAL.paid(5))).verdict is None
 
     cut = reading(b"{", "Paid", MessageId=PAID.message_id, AggregateId=PAID.accrual)
-    assert review(cut, ledger(DEAL, PAID)).verdict.action == "close"
-    assert review(cut, ledger(DEAL, DEAL.paid())).verdict is None
+    assert assess(cut, ledger(DEAL, PAID)).verdict.action == "close"
+    assert assess(cut, ledger(DEAL, DEAL.paid())).verdict is None
 
 
 def test_masking_leaves_no_amount():
     read = reading(PAID.value(**money("1,234")), "Paid")
-    shown = repr(masked([read.draft, review(read, ledger(DEAL)).verdict]))
+    shown = repr(masked([read.draft, assess(read, ledger(DEAL)).verdict]))
     assert "'1,234'" not in shown
     assert "'1234'" not in shown
 
@@ -190,5 +190,5 @@ _VALUES = st.recursive(
 def test_no_message_puts_its_investor_into_a_draft(fields, cut):
     payload = {"InvestorUserId": INVESTOR} | DEAL.cancelled().payload() | fields
     read = reading(encode(payload)[:cut], "Cancelled", INVESTOR, MessageId=INVESTOR)
-    review(read, ledger(DEAL))
+    assess(read, ledger(DEAL))
     assert b"1e57e570" not in msgspec.json.encode(read.draft).lower()

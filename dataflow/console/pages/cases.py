@@ -2,12 +2,11 @@
 
 from fastapi import APIRouter, Request, Response
 
-from dataflow.console.database import queries
+from dataflow.console.database import queries, rows_named
 from dataflow.console.web import PAGE, CaseId, Cause, Console, Cursor, redirect, render
 from dataflow.console.wording import group_url
 from dataflow.correction import cases, dossier, previews
-from dataflow.correction.drafts import AGENT, KIND, TENANT, differences
-from dataflow.inquiry import table
+from dataflow.correction.drafts import AGENT, KIND, differences
 from dataflow.inquiry.reading import snapshot
 
 router = APIRouter()
@@ -47,7 +46,7 @@ def case(request: Request, console: Console, case_id: CaseId) -> Response:
         if case.is_conflict and case.state == "open":
             effects = [previews.of_one_event(connection, case.draft.fields)]
         terms = case.terms or case.draft.fields
-        rows = table.agent(connection, terms[AGENT]).rows if AGENT in terms else []
+        rows = rows_named(connection, terms)
     own = case.draft.fields
     stated = [fact.fields for fact in found.facts if fact.fields[KIND] == own.get(KIND)]
     return render(
@@ -59,7 +58,7 @@ def case(request: Request, console: Console, case_id: CaseId) -> Response:
         disputed={field: each[field] for each in stated for field in differences(own, each)},
         effects=effects,
         agent_id=terms.get(AGENT),
-        rows=[row for row in rows if row.tenant_id == terms.get(TENANT)],
+        rows=rows,
     )
 
 

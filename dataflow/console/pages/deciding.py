@@ -6,13 +6,13 @@ from fastapi import APIRouter, Depends, HTTPException, Request, Response
 
 from dataflow.amendments.record import Author
 from dataflow.console.access import Person
+from dataflow.console.database import rows_named
 from dataflow.console.forms import Decide, Protected
 from dataflow.console.reviews import Review
 from dataflow.console.web import CaseId, Cause, Console, Reviewer, redirect, render
 from dataflow.correction import cases
-from dataflow.correction.drafts import AGENT, REASON, TENANT
+from dataflow.correction.drafts import AGENT, REASON
 from dataflow.errors import Fatal
-from dataflow.inquiry import table
 
 router = APIRouter()
 
@@ -65,9 +65,7 @@ def show(request: Request, console: Console, review: Own) -> Response:
     if stage == "done" and review.case and review.results:
         with console.database.session() as connection:
             terms = cases.get(connection, [review.case])[0].terms or {}
-            if agent_id := terms.get(AGENT):
-                found = table.agent(connection, agent_id)
-                rows = [row for row in found.rows if row.tenant_id == terms.get(TENANT)]
+            agent_id, rows = terms.get(AGENT), rows_named(connection, terms)
     return render(request, "review", review=review, stage=stage, agent_id=agent_id, rows=rows)
 
 

@@ -40,9 +40,11 @@ ORDER BY id
 LIMIT :limit;
 
 -- name: count_open_cases(cause)$
+-- The size of one group.
 SELECT count(*) FROM rewards.agent_performance_cases WHERE state = 'open' AND cause = :cause;
 
 -- name: latest_facts(agent, tenant, kinds, skip, limit)
+-- The keys of an agent's facts, the latest first, a screenful at a time.
 SELECT accrual_id::text, kind FROM (
     SELECT accrual_id, kind FROM rewards.agent_performance_facts
     WHERE agent_user_id = :agent AND tenant_id = coalesce(:tenant, tenant_id) AND kind = ANY(:kinds)

@@ -1,4 +1,5 @@
 -- name: file_cases(cases)!
+-- New cases. A message that was dead-lettered twice, or that two readers file, gets one.
 INSERT INTO rewards.agent_performance_cases
     (identity, reason, cause, received_at, origin, dlq_partition, dlq_offset, draft, accrual_id,
      kind, person_only)
@@ -8,11 +9,13 @@ FROM jsonb_populate_recordset(NULL::rewards.agent_performance_cases, :cases::jso
 ON CONFLICT (identity) DO NOTHING;
 
 -- name: cases_by_id(ids)
+-- Whole cases, as JSON.
 SELECT row_to_json(c)::text FROM rewards.agent_performance_cases AS c
 WHERE id = ANY(:ids::bigint[])
 ORDER BY id;
 
 -- name: cases_by_identity(identities)
+-- The cases that refused repairs name in their MessageIds.
 SELECT row_to_json(c)::text FROM rewards.agent_performance_cases AS c
 WHERE identity = ANY(:identities::uuid[]);
 
@@ -30,6 +33,7 @@ WHERE id IN (
 ORDER BY id;
 
 -- name: case_groups(states, conflicts)
+-- Counts and ages by cause and state, the largest first.
 SELECT cause, state, count(*), min(received_at), max(received_at), min(id)
 FROM rewards.agent_performance_cases
 WHERE state = ANY(:states) AND (:conflicts OR reason <> 'Conflict')
@@ -37,15 +41,18 @@ GROUP BY state, cause
 ORDER BY count(*) DESC, cause, state;
 
 -- name: case_totals()
+-- For the metrics: each state's count, and the age of its oldest case.
 SELECT state, count(*), extract(epoch FROM now() - min(received_at))::float8
 FROM rewards.agent_performance_cases
 GROUP BY state;
 
 -- name: case_states(ids)
+-- For somebody who waits on repairs.
 SELECT id, state FROM rewards.agent_performance_cases
 WHERE id = ANY(:ids::bigint[]);
 
 -- name: due_cases(limit)
+-- The corrector's next batch.
 SELECT row_to_json(c)::text FROM rewards.agent_performance_cases AS c
 WHERE state = 'open' AND due_at <= now()
 ORDER BY due_at
@@ -66,9 +73,11 @@ FROM jsonb_populate_recordset(NULL::rewards.agent_performance_cases, :cases::jso
 WHERE c.id = new.id AND c.version = new.version;
 
 -- name: wake_all()!
+-- Every open case is due, since the rules may have changed.
 UPDATE rewards.agent_performance_cases SET due_at = now() WHERE state = 'open' AND due_at > now();
 
 -- name: wake_by_symptom(symptoms)!
+-- The open cases that new lessons bear on.
 UPDATE rewards.agent_performance_cases SET due_at = now()
 WHERE state = 'open' AND due_at > now() AND symptoms && :symptoms::text[];
 
@@ -80,6 +89,7 @@ WHERE state = 'open' AND due_at > now() AND accrual_id IN (
 );
 
 -- name: wake_by_accrual(accruals)!
+-- The open cases of accruals whose conflict a person has decided.
 UPDATE rewards.agent_performance_cases SET due_at = now()
 WHERE state = 'open' AND due_at > now() AND accrual_id = ANY(:accruals::uuid[]);
 
@@ -90,10 +100,12 @@ WHERE state = 'open' AND due_at > now()
   AND accrual_id IN (SELECT accrual_id FROM rewards.agent_performance_conflicts);
 
 -- name: dlq_positions(topic, kafka_id)
+-- How far each partition of the DLQ has been filed.
 SELECT partition, position FROM rewards.agent_performance_dlq_positions
 WHERE topic = :topic AND kafka_id = :kafka_id;
 
 -- name: set_dlq_position(topic, kafka_id, partition, position)*!
+-- In one transaction with the cases that it covers.
 INSERT INTO rewards.agent_performance_dlq_positions
 VALUES (:topic, :kafka_id, :partition, :position)
 ON CONFLICT (topic, kafka_id, partition) DO UPDATE SET position = excluded.position;

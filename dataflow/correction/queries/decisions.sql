@@ -30,20 +30,24 @@ SELECT id, stage, by, action, evidence, changes, confidence, to_study FROM decid
 RETURNING case_id;
 
 -- name: decisions_of(ids)
+-- Every decision on some cases, in order.
 SELECT row_to_json(d)::text FROM rewards.agent_performance_decisions AS d
 WHERE case_id = ANY(:ids::bigint[])
 ORDER BY id;
 
 -- name: decisions_page(before, limit)
+-- The history, the latest first.
 SELECT row_to_json(d)::text FROM rewards.agent_performance_decisions AS d
 WHERE :before::bigint IS NULL OR id < :before
 ORDER BY id DESC
 LIMIT :limit;
 
 -- name: latest_decision()$
+-- Where the metrics start counting.
 SELECT coalesce(max(id), 0) FROM rewards.agent_performance_decisions;
 
 -- name: count_decisions(after)
+-- For the metrics: the decisions since they were last read.
 SELECT stage, action, count(*), max(id) FROM rewards.agent_performance_decisions
 WHERE id > :after
 GROUP BY stage, action;
@@ -57,6 +61,7 @@ LIMIT :limit
 FOR UPDATE SKIP LOCKED;
 
 -- name: mark_sent(ids)!
+-- Kafka has acknowledged these repairs.
 UPDATE rewards.agent_performance_cases SET sent_at = now() WHERE id = ANY(:ids::bigint[]);
 
 -- name: mark_applied()
@@ -80,6 +85,7 @@ WITH arrived AS (
 SELECT id FROM arrived WHERE NOT is_ours;
 
 -- name: take_decisions_to_study(limit)
+-- Each is taken once, in one transaction with its lessons.
 UPDATE rewards.agent_performance_decisions SET to_study = false
 WHERE id IN (
     SELECT id FROM rewards.agent_performance_decisions WHERE to_study
@@ -88,13 +94,16 @@ WHERE id IN (
 RETURNING id, case_id, action;
 
 -- name: add_lesson(decision_id, symptom, edit, examples)*!
+-- A decision gives one for each symptom.
 INSERT INTO rewards.agent_performance_lessons (decision_id, symptom, edit, examples)
 VALUES (:decision_id, :symptom, :edit, :examples::jsonb);
 
 -- name: latest_lesson()$
+-- When it changes, the model is trained again.
 SELECT coalesce(max(id), 0) FROM rewards.agent_performance_lessons;
 
 -- name: recent_lessons(memory)
+-- The latest few of each symptom, the oldest first.
 SELECT symptom, edit FROM (
     SELECT *, row_number() OVER (PARTITION BY symptom ORDER BY id DESC) AS age
     FROM rewards.agent_performance_lessons
@@ -103,16 +112,20 @@ WHERE age <= :memory
 ORDER BY id;
 
 -- name: recent_examples(limit)
+-- How candidates fared in real decisions, to train on.
 SELECT examples::text FROM rewards.agent_performance_lessons ORDER BY id DESC LIMIT :limit;
 
 -- name: mappings()
+-- The operator's table of outdated values.
 SELECT field, old, new, mapped_by, mapped_at FROM rewards.agent_performance_mappings
 ORDER BY field, old;
 
 -- name: set_mapping(field, old, new, by)!
+-- Adds one, or replaces that of the same outdated value.
 INSERT INTO rewards.agent_performance_mappings (field, old, new, mapped_by)
 VALUES (:field, :old, :new, :by)
 ON CONFLICT (field, old) DO UPDATE SET new = :new, mapped_by = :by, mapped_at = now();
 
 -- name: remove_mapping(field, old)!
+-- No row is touched if there was none.
 DELETE FROM rewards.agent_performance_mappings WHERE field = :field AND old = :old;

@@ -1,10 +1,12 @@
 -- name: facts_of(accruals)
+-- Voided ones too, in the order of a Fact's fields.
 SELECT accrual_id::text, kind, agent_user_id::text, tenant_id::text, currency_id, amount,
        cancel_reason, completed_at, voided, message_id
 FROM rewards.agent_performance_facts
 WHERE accrual_id = ANY(:accruals::uuid[]);
 
 -- name: disputed(accruals)
+-- Those of the accruals that have an open conflict.
 SELECT DISTINCT accrual_id::text FROM rewards.agent_performance_cases
 WHERE accrual_id = ANY(:accruals::uuid[]) AND reason = 'Conflict' AND state = 'open';
 
@@ -18,6 +20,7 @@ FROM rewards.agent_performance_facts TABLESAMPLE SYSTEM ((
 ORDER BY 1;
 
 -- name: engagements()
+-- Every row, as the model's directory of who has worked with whom.
 SELECT agent_user_id::text, tenant_id::text, currency_id::text,
        coalesce(deals_won_count + deals_lost_count, 0)::bigint, first_activity_at, last_activity_at
 FROM rewards.agent_performance;
@@ -61,7 +64,7 @@ WHERE c.id = ANY(:ids::bigint[])
   AND c.origin = jsonb_build_object('topic', name, 'partition', kafka_partition,
                                     'offset', kafka_offset);
 
--- name: closed_conflicts()
+-- name: settled_conflicts()
 -- Open cases whose fact an amendment has settled.
 SELECT id FROM rewards.agent_performance_cases AS c
 WHERE state = 'open' AND cause = 'Conflict' AND NOT EXISTS (
@@ -72,7 +75,8 @@ WHERE state = 'open' AND cause = 'Conflict' AND NOT EXISTS (
                                         'offset', kafka_offset)
 );
 
--- name: is_contested(accrual, kind)$
+-- name: has_open_conflict(accrual, kind)$
+-- Whether a case still disputes this fact.
 SELECT EXISTS (
     SELECT FROM rewards.agent_performance_cases
     WHERE accrual_id = :accrual AND kind = :kind AND reason = 'Conflict' AND state = 'open'
