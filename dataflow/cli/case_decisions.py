@@ -9,7 +9,7 @@ from dataflow.amendments.record import Author
 from dataflow.cli.case_reports import print_outcomes, print_preview
 from dataflow.cli.casework import amounts_option, by_option, group_option, open_desk, with_conflicts
 from dataflow.cli.conventions import confirm, json_option, options, yes_option
-from dataflow.cli.parameters import CASE_ID
+from dataflow.cli.parameters import CASE_ID, SECONDS
 from dataflow.correction import cases, previews
 from dataflow.correction.cases import Case
 from dataflow.correction.desk import Outcome
@@ -25,7 +25,7 @@ _options = options(
     click.option("--note", help="Why, for the record."),
     click.option(
         "--wait",
-        type=click.FloatRange(0),
+        type=SECONDS,
         default=30,
         show_default=True,
         help="Seconds to wait for the ledger to show the repairs.",

@@ -8,7 +8,7 @@ from dataflow.cli.rows import HEADERS, SHADOW, cells
 from dataflow.domain.accruals import CANCELLED_ELSEWHERE, PAID_AND_CANCELLED
 from dataflow.errors import Fatal
 from dataflow.inquiry import explanation
-from dataflow.inquiry.explanation import Entry, Explanation
+from dataflow.inquiry.entries import Entry, Explanation
 from dataflow.settings import DatabaseSettings
 from dataflow.store.connection import session
 

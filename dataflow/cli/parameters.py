@@ -2,6 +2,7 @@
 
 import re
 from datetime import datetime
+from math import isnan
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +48,14 @@ class _Offsets(click.ParamType):  # type: ignore[type-arg,unused-ignore]
         return parts[1], int(parts[2]), int(parts[3]), int(parts[4] or parts[3])
 
 
+class _Seconds(click.FloatRange):
+    def convert(self, value: Any, param: Any, ctx: Any) -> float:
+        seconds: float = super().convert(value, param, ctx)
+        return self.fail("give a number.", param, ctx) if isnan(seconds) else seconds
+
+
 GUID, INSTANT, CAUSE, OFFSETS = _Guid(), _Instant(), _Cause(), _Offsets()
+SECONDS = _Seconds(min=0)
 CASE_ID = click.IntRange(1, 2**63 - 1)
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 

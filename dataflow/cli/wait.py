@@ -3,6 +3,7 @@
 import click
 
 from dataflow.cli.conventions import json_option, print_json, progress
+from dataflow.cli.parameters import SECONDS
 from dataflow.cli.rows import SHADOW
 from dataflow.errors import Fatal
 from dataflow.inquiry import standing
@@ -12,9 +13,7 @@ from dataflow.store.connection import session
 
 
 @click.command()
-@click.option(
-    "--timeout", type=click.FloatRange(min=0), default=60, show_default=True, help="In seconds."
-)
+@click.option("--timeout", type=SECONDS, default=60, show_default=True, help="In seconds.")
 @json_option
 def wait(timeout: float, as_json: bool) -> None:
     """Wait until everything that is in Kafka now is visible in PostgreSQL.

@@ -8,7 +8,7 @@ from msgspec import structs
 
 from dataflow.correction.letters import is_repair
 from dataflow.inquiry.display import csv_cell
-from dataflow.inquiry.explanation import Entry
+from dataflow.inquiry.entries import Entry
 from dataflow.inquiry.table import COUNTERS
 
 _COLUMNS = [name for name in Entry.__struct_fields__ if name not in ("added", "notes")]

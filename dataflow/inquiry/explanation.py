@@ -1,16 +1,25 @@
 """The facts behind a number: what each added, where it came from, and what was set aside."""
 
 from collections.abc import Iterable
-from datetime import datetime
-from decimal import Decimal, localcontext
+from decimal import localcontext
 from typing import Any
 
-from msgspec import Struct, structs
+from msgspec import structs
 
 from dataflow.domain.accruals import Accruals, Change
 from dataflow.domain.counters import Row, RowKey
 from dataflow.domain.facts import CANCELLED, COUNTED_KINDS, CREATED, EXACT, KINDS, Fact
 from dataflow.inquiry import folding, table
+from dataflow.inquiry.entries import (
+    Added,
+    Amended,
+    Correction,
+    Entry,
+    ExplainedRow,
+    Explanation,
+    Origin,
+    Withheld,
+)
 from dataflow.inquiry.reading import queries, snapshot
 from dataflow.inquiry.table import COUNTERS, Counters
 from dataflow.inquiry.verification import as_written
@@ -18,98 +27,6 @@ from dataflow.store import runs
 from dataflow.store.connection import Connection
 
 _FACT_COLUMNS = len(Fact.__struct_fields__)
-
-
-class Origin(Struct, frozen=True, gc=False):
-    topic: str
-    partition: int
-    offset: int
-
-    def __str__(self) -> str:
-        return f"{self.topic}:{self.partition}:{self.offset}"
-
-
-class Added(Struct, gc=False):
-    won: int
-    lost: int
-    accrued: Decimal
-    paid: Decimal
-
-
-class Entry(Struct, gc=False):
-    """One statement of a fact."""
-
-    accrual_id: str
-    kind: str
-    agent_user_id: str
-    tenant_id: str
-    currency_id: str
-    amount: Decimal
-    cancel_reason: str | None
-    completed_at: datetime | None
-    message_id: str | None
-    occurred_at: datetime | None
-    origin: Origin | None  # None in the record of an import, which is made before sending
-    added: Added | None = None  # None if it counts for nothing
-    set_aside: str | None = None  # why: voided, other-currency or conflict
-    notes: list[str] = []  # awaits-creation, and the anomalies
-
-
-class Amended(Struct):
-    """What an amendment did to one statement of a fact."""
-
-    amendment: int
-    outcome: str
-    made_at: datetime
-    made_by: str
-    reason: str | None
-    fact: Entry
-
-
-class Invalid(Struct):
-    """A message that a shadow run will dead-letter on adoption."""
-
-    origin: Origin
-    reason: str
-    accrual_id: str | None
-
-
-class Correction(Struct):
-    """A decision on the case of a dead letter or a conflict; or a case that has had none."""
-
-    case: int
-    accrual_id: str | None
-    kind: str | None
-    cause: str
-    state: str
-    decided_at: datetime | None
-    decided_by: str | None
-    action: str | None
-    evidence: str | None
-    changes: list[dict[str, str | None]]  # each a field, before and after
-
-
-class ExplainedRow(Struct):
-    agent_user_id: str
-    tenant_id: str
-    table: Counters | None
-    ledger: Counters
-    agrees: bool
-
-
-class Explanation(Struct):
-    shadow: bool
-    rows: list[ExplainedRow]
-    facts: list[Entry]
-    conflicts: list[Entry]
-    amendments: list[Amended]
-    withheld: list[Invalid]
-    corrections: list[Correction]
-
-    @property
-    def is_empty(self) -> bool:
-        history = (self.conflicts, self.amendments, self.withheld, self.corrections)
-        return not any((self.rows, self.facts, *history))
 
 
 def of_agent(connection: Connection, agent_id: str, tenant_id: str | None = None) -> Explanation:
@@ -185,7 +102,7 @@ def _explain(
         for row in queries.amendments_of(connection, **about)
     ]
     withheld = [
-        Invalid(Origin(topics[topic], partition, offset), reason, accrual)
+        Withheld(Origin(topics[topic], partition, offset), reason, accrual)
         for topic, partition, offset, reason, accrual in queries.withheld_of(connection, **about)
         if shadow
     ]

@@ -90,7 +90,7 @@ def test_an_edit_is_checked_and_shown_before_it_is_sent(site, spoiled):
     assert site.deployment.row(deal) is None
     assert site.visitor("Bob").get(preview.url).status_code == 404
 
-    assert "The ledger has the repair" in ann.submit(preview).text
+    assert "The ledger has the fact" in ann.submit(preview).text
     assert site.deployment.row(deal).accrued == 70
     assert 'class="tag repair"' in ann.get(f"/agents/{deal.agent}").text
     assert "<td>Ann Lee" in ann.get("/history").text

@@ -97,7 +97,7 @@ def test_a_reviewer_fixes_a_case_by_keyboard_and_the_agents_row_changes(site, ta
     expect(other.locator("main")).to_contain_text("+200.00")
     check_fit(other, "preview")
     press(other, "y")
-    expect(other.locator("#outcome")).to_contain_text("The ledger has the repair")
+    expect(other.locator("#outcome")).to_contain_text("The ledger has the fact")
     check_fit(other, "outcome")
     press(other, "h")
     expect(other.locator("main")).to_contain_text("Ann Lee")
@@ -133,7 +133,7 @@ def test_a_suggestion_shows_its_effect_and_takes_one_key(site, tab, deal):
     expect(tab.locator(".best")).to_contain_text(re.compile(r"% confident.*\+1,500.50", re.DOTALL))
     check_fit(tab, "suggestion")
     press(tab, "a")
-    expect(tab.locator("#outcome")).to_contain_text("The ledger has the repair")
+    expect(tab.locator("#outcome")).to_contain_text("The ledger has the fact")
     expect(tab.locator("main")).to_contain_text("9,003.00")
 
 

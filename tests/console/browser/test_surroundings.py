@@ -44,7 +44,7 @@ def test_without_kafka_pages_answer_and_a_decision_is_kept_for_later(site):
             assert ann.get("/api/status").json()["lag"] is None
             ann.until("/", "The lag is unknown")
             ann.submit(ann.submit(ann.get(case), action="edit", TenantId=str(deal.tenant)))
-            ann.until(case, "The ledger has the repair")  # the site's own console has sent it
+            ann.until(case, "The ledger has the fact")  # the site's own console has sent it
         console.stop()
     assert site.deployment.row(deal).accrued == 70
 
