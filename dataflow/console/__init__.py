@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-INSTALL = "The console needs its extra: pip install 'agent-performance[console]'"
+INSTALL = "The console needs its extra. In a checkout: pip install '.[console]'"
 
 
 def is_installed() -> bool:

@@ -7,7 +7,7 @@ from pydantic import NonNegativeFloat
 
 from dataflow.settings import Settings
 
-NEEDS_EXTRA: Final = "The model stage needs the extra: pip install 'agent-performance[correction]'"
+NEEDS_EXTRA: Final = "The model stage needs its extra. In a checkout: pip install '.[correction]'"
 
 
 class CorrectionSettings(Settings):

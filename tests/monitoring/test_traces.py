@@ -195,7 +195,7 @@ def test_store_span_lasts_until_the_commit_and_a_failing_receiver_stops_nothing(
 def test_opentelemetry_is_needed_only_when_traces_are_asked_for(traced, tmp_path):
     (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['opentelemetry'] = None")
     traced.variables["PYTHONPATH"] = str(tmp_path)
-    assert "install agent-performance[traces]" in traced.launch().refusal()
+    assert "pip install '.[traces]'" in traced.launch().refusal()
 
     del traced.variables["OTEL_EXPORTER_OTLP_ENDPOINT"]
     traced.topics.send(created())
