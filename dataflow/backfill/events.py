@@ -1,5 +1,6 @@
 """A file of events, or the CSV export, as facts."""
 
+import re
 from collections.abc import Iterator
 from itertools import starmap
 from pathlib import Path
@@ -13,6 +14,9 @@ from dataflow.inquiry.reading import Advance
 from dataflow.local.event_files import read_events
 from dataflow.local.message import Message, foresee
 
+# A title above the export's header may start with a bracket too.
+_starts_as_json = re.compile(r"\s*(\{|\[\s*[{\]])").match
+
 
 def read_any(
     path: Path,
@@ -23,7 +27,7 @@ def read_any(
     if not path.is_file():
         raise Fatal(f"{path} is a pipe or a device, which can't be read twice. Save it to a file.")
     with path.open(encoding="utf-8-sig", errors="replace") as file:
-        is_json = file.read(4096).lstrip().startswith(("{", "["))
+        is_json = _starts_as_json(file.read(4096))
     if is_json or path.suffix.lower() in (".json", ".jsonl", ".ndjson"):
         return starmap(_line, foresee(read_events(path), contract))
     return read_export(path, contract, decimal_mark, advance)

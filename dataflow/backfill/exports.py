@@ -66,7 +66,7 @@ def read_export(
 ) -> Iterator[Line]:
     """Each accrual's creation, payment and cancellation. Raises Fatal if it isn't the export."""
     with lines_of(path, advance) as lines:
-        sheet = find_sheet(lines, path, _COLUMNS.values())
+        sheet = find_sheet(lines, path, list(_COLUMNS.values()))
         have = sheet.columns if sheet else []
         lacking = [c for c in _COLUMNS.values() if column_name(c) not in have and c != _OPTIONAL]
         if sheet is None or lacking:
@@ -75,14 +75,14 @@ def read_export(
             c: have.index(column_name(c)) for c in _COLUMNS.values() if column_name(c) in have
         }
         width = max(number for number, name in enumerate(have, 1) if name)
+        amounts = _Amounts(path, decimal_mark, sheet.delimiter)
 
         def describe(number: int, cells: list[str]) -> _Described | BadLine:
             if any(cells[len(have) :]) or len(cells) < width:
                 return BadLine(number, f"it has {len(cells)} cells, and the header {len(have)}")
             row = {name: "" if cells[at] in _NULLS else cells[at] for name, at in places.items()}
             try:
-                amount = _amount(row["amount"], decimal_mark, sheet.delimiter)
-                return _Described(number, _events(row, amount))
+                return _Described(number, _events(row, amounts.read(row["amount"], number)))
             except Invalid as invalid:
                 return _bad_line(number, invalid, row["accrual_id"])
 
@@ -129,21 +129,38 @@ def _once_each(lines: Iterator[Line]) -> Iterator[Line]:
         yield each
 
 
-def _amount(text: str, decimal_mark: str | None, delimiter: str) -> str:
-    """As a plain numeric string, if it has exactly one reading."""
-    readings = {
-        mark: re.sub("[^0-9-]", "", parts[1]) + (f".{parts[2]}" if parts[2] else "")
-        for mark in decimal_mark or _NUMBERS
-        if (parts := _NUMBERS[mark](text))
-    }
-    if len(set(readings.values())) > 1:
-        # Between commas, 1.234 is how psql writes it. Anywhere else a point may group thousands.
-        if delimiter != "," or "," in text:
-            raise Invalid("amount", "ambiguous")
-        return readings["."]
-    if text and not readings:
-        raise Invalid("amount", "malformed")
-    return next(iter(readings.values()), "")
+class _Amounts:
+    """The amounts of one file."""
+
+    def __init__(self, path: Path, decimal_mark: str | None, delimiter: str) -> None:
+        self._path = path
+        self._marks = decimal_mark or _NUMBERS
+        self._delimiter = delimiter
+        self._assumed_point: int | None = None  # the first line of each
+        self._decimal_comma: int | None = None
+
+    def read(self, text: str, line: int) -> str:
+        """As a plain numeric string, if it has exactly one reading."""
+        readings = {
+            mark: re.sub("[^0-9-]", "", parts[1]) + (f".{parts[2]}" if parts[2] else "")
+            for mark in self._marks
+            if (parts := _NUMBERS[mark](text))
+        }
+        if text and not readings:
+            raise Invalid("amount", "malformed")
+        if len(set(readings.values())) > 1:
+            # Between commas, 1.234 is how psql writes it. Elsewhere a point may group thousands.
+            if self._delimiter != "," or "," in text:
+                raise Invalid("amount", "ambiguous")
+            self._assumed_point = self._assumed_point or line
+        elif readings and "." not in readings:
+            self._decimal_comma = self._decimal_comma or line
+        if self._assumed_point and self._decimal_comma:
+            raise Fatal(
+                f"{self._path}, line {self._assumed_point}: the amount has two readings, since "
+                f"line {self._decimal_comma} shows a decimal comma. Give --decimal-mark."
+            )
+        return readings.get(".") or readings.get(",", "")
 
 
 def _bad_line(number: int, invalid: Invalid, accrual: str) -> BadLine:

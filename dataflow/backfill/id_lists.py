@@ -34,13 +34,9 @@ def read_ids(path: Path) -> set[str]:
 def _cells(path: Path) -> list[tuple[int, str]]:
     with lines_of(path) as stream:
         lines = list(stream)
-    bare = [(number, line.strip().strip(",;\t\"' ")) for number, line in enumerate(lines, 1)]
-    bare = [(number, text) for number, text in bare if text and not is_row_count(text)]
-    # An id above a header would be taken for a title, and lost.
-    above = next((number for number, text in bare if respell_guid(text)), len(lines) + 1) - 1
-    if find_sheet(iter(lines[:above]), path, [_COLUMN]) is None:
-        return bare
     sheet = find_sheet(iter(lines), path, [_COLUMN])
-    assert sheet is not None
+    if sheet is None:
+        bare = [(number, line.strip().strip(",;\t\"' ")) for number, line in enumerate(lines, 1)]
+        return [(number, text) for number, text in bare if text and not is_row_count(text)]
     at = sheet.columns.index(column_name(_COLUMN))
     return [(number, cells[at] if at < len(cells) else "") for number, cells in sheet.rows]

@@ -2,6 +2,7 @@
 
 import json
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
@@ -54,12 +55,13 @@ def read_events(path: Path) -> Iterator[Message]:
 
 def _message(text: bytes, line: int, path: Path) -> tuple[Role | None, Message]:
     """The role that its topic gives it, if any; and the message, as a creation for now."""
+    unmarked = text.removeprefix(BOM_UTF8)  # where dumps have been joined
     try:
-        msgspec.json.decode(text, type=_Dumped)
+        msgspec.json.decode(unmarked, type=_Dumped)
     except (ValueError, RecursionError):
         return None, Message("created", None, text, line=line)
     try:
-        record = msgspec.json.decode(text, type=_Record, strict=False)
+        record = msgspec.json.decode(unmarked, type=_Record, strict=False)
         key, value, headers = _bytes(record.key), _bytes(record.payload), _headers(record)
     except ValueError:
         raise Fatal(f"{path}, line {line}: this isn't a message as `kcat -J` writes it.") from None

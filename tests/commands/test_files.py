@@ -1,21 +1,23 @@
 """The export and lists of ids, as people and spreadsheets save them."""
 
+import json
 from datetime import UTC, datetime
 from decimal import Decimal
 
 import pytest
 
-from dataflow.backfill.exports import read_export
+from dataflow.backfill.events import read_any
 from dataflow.backfill.id_lists import read_ids
 from dataflow.domain.contract import Contract
 from dataflow.errors import Fatal
-from tests.support.events import AGENT, TENANT
+from tests.support.events import AGENT, TENANT, created
 
 ONE, TWO = "acc00000-0000-4000-8000-000000000001", "acc00000-0000-4000-8000-000000000002"
 HEADER = (
     "accrual_id,agent_user_id,tenant_id,amount,currency_id,deal_completed_at,status,cancel_reason"
 )
 LINE = f"{ONE},{AGENT},{TENANT},1500.50,RUB,2026-03-01 12:00:00+03,Paid,"
+OTHER_LINE = LINE.replace(ONE, TWO)
 PLAIN = f"{HEADER}\n{LINE}\n"
 
 
@@ -29,7 +31,7 @@ def saved(tmp_path):
 
 
 def read(path, decimal_mark=None):
-    return list(read_export(path, Contract(), decimal_mark))
+    return list(read_any(path, Contract(), decimal_mark))
 
 
 def with_amount(amount, delimiter=";"):
@@ -41,6 +43,8 @@ def with_amount(amount, delimiter=";"):
     [
         PLAIN,
         f"{PLAIN}(1 row)\n",
+        f"[Internal] Accruals\nAgent,{AGENT}\n{PLAIN}",
+        f"\ufeff{HEADER}\n\ufeff{PLAIN}",
         "\ufeff" + PLAIN.replace("\n", "\r\n"),
         f"Accruals for March,,\n\n{HEADER},,\n,,,\n{LINE},,\n",
         f'note,{HEADER.upper().replace("_", " ")}\n"a,\nb",{LINE}NULL\n',
@@ -91,9 +95,47 @@ def test_line_that_would_need_a_guess_is_bad(saved, text, reason):
     assert (bad.line, bad.reason[: len(reason)]) == (2, reason)
 
 
+@pytest.mark.parametrize("amounts", [("25.000", '"1.500,50"'), ('"12,5"', "25.000")])
+def test_point_is_not_taken_for_decimal_in_a_file_with_decimal_commas(saved, amounts):
+    lines = (LINE.replace("1500.50", amounts[0]), OTHER_LINE.replace("1500.50", amounts[1]))
+    path = saved("\n".join([HEADER, *lines]))
+
+    with pytest.raises(Fatal, match=r"two readings.*--decimal-mark"):
+        read(path)
+    assert 25_000 in [line.facts[0].amount for line in read(path, ",")]
+
+
+def test_three_decimal_places_are_read_as_psql_writes_them(saved):
+    lines = read(saved(PLAIN.replace("1500.50", "25.125") + OTHER_LINE))
+    assert [line.facts[0].amount for line in lines] == [Decimal("25.125"), Decimal("1500.50")]
+
+
+@pytest.mark.parametrize("reader", [read, read_ids])
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [
+        (f'{HEADER}\n{LINE}"ask Ivan\n{OTHER_LINE}\n', "line 2: .* quote left open"),
+        (f'{HEADER}\n{LINE}"ask Ivan\n{OTHER_LINE}floor 5"\n', "line 2: .* quote left open"),
+        (f'note,{HEADER}\n"a,{LINE}\nb",{OTHER_LINE}\n', "line 2: .* quote left open"),
+        (f'{HEADER},"note\n' + f"{LINE}\n" * 2000, "line 1: .* quote left open"),
+        (f"{LINE}\n{HEADER}\n{OTHER_LINE}\n", "line 2: there are rows above"),
+    ],
+    ids=["open-quote", "two-quotes", "before-the-id", "in-the-header", "sorted-with-header"],
+)
+def test_no_row_is_passed_over_in_silence(saved, reader, text, advice):
+    with pytest.raises(Fatal, match=advice):
+        reader(saved(text))
+
+
 def test_accrual_that_is_listed_twice_is_bad_the_second_time(saved):
     _, bad = read(saved(f"Title\n{PLAIN}\n{LINE}\n"))
     assert (bad.line, bad.reason) == (5, "this accrual is on line 3 too")
+
+
+def test_joined_kcat_dumps_may_each_start_with_a_bom(saved):
+    record = {"topic": "accruals", "offset": 0, "payload": created().value().decode()}
+    lines = read(saved(f"\ufeff{json.dumps(record)}\n" * 2))
+    assert [line.facts[0].amount for line in lines] == [100, 100]
 
 
 @pytest.mark.parametrize(
