@@ -48,7 +48,7 @@ def test_a_plain_install_runs_the_demo_outside_the_checkout(tmp_path, distributi
     assert "Top agents" in output
     assert "AgentUserId.missing" in output
     assert "mended by a rule" in output
-    assert "The model stage needs the extra" in output
+    assert "The model stage needs its extra" in output
 
 
 def test_the_lock_file_pins_every_dependency_and_holds_no_address():

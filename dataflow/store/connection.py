@@ -130,8 +130,9 @@ def _translate(error: psycopg.Error) -> Exception:
             return Stale("the tables aren't there; `agent-performance init` makes them")
         case errors.InsufficientPrivilege() if (diag.source_function or "").startswith("aclcheck"):
             return Fatal(
-                f"PostgreSQL: {diag.message_primary}. Grant it to the role in "
-                "REWARDS_DATABASE_URL, or have an owner run `agent-performance init`."
+                f"PostgreSQL: {diag.message_primary}. Give REWARDS_DATABASE_URL a role that may "
+                "do this (docs/permissions.md). If the tables are yet to be made, have their owner "
+                "run `agent-performance init`."
             )
     return Fatal(
         f"PostgreSQL refused a statement: {what}. Nothing is lost. "

@@ -76,8 +76,8 @@ def check(connection: Connection) -> None:
         return
 
     fix = " ".join(statements)
-    if " TYPE " in fix and (view := queries.summary_definition(connection)):
-        fix = f"DROP VIEW {_SUMMARY}; {fix} CREATE VIEW {_SUMMARY} AS {' '.join(view.split())}"
+    if " TYPE " in fix and (view := queries.remake_summary(connection)):
+        fix = f"BEGIN; DROP VIEW {_SUMMARY}; {fix} {' '.join(view.split())} COMMIT;"
     raise Fatal(f"{_TABLE} can't hold our values exactly, so nothing was written. Run: {fix}")
 
 

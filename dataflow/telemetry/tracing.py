@@ -21,8 +21,8 @@ def configure() -> None:
         tracer = Tracer()
     except ImportError:
         raise Fatal(
-            "The OTEL_* variables ask for traces, but OpenTelemetry isn't installed. In a checkout, "
-            "run pip install '.[traces]'; or set OTEL_TRACES_EXPORTER=none"
+            "The OTEL_* variables ask for traces, but OpenTelemetry isn't installed. "
+            "In a checkout, run pip install '.[traces]'; or set OTEL_TRACES_EXPORTER=none"
         ) from None
 
 

@@ -27,6 +27,21 @@ def make_the_table_fit(operator):
     operator.deployment.database.execute(refusal.partition("Run: ")[2])
 
 
+def test_making_the_table_fit_keeps_the_summary_open_to_its_readers(operator):
+    database = operator.deployment.database
+    OldConsumer(database, operator.deployment.topics).apply(deal().value())
+    operator.deployment.start()
+    reader, _ = database.new_role()
+    summary = "rewards.agent_performance_summary"
+    database.execute(f"GRANT SELECT ON {summary} TO {reader}")
+    before = database.value("SELECT %s::regclass::oid", summary)
+
+    make_the_table_fit(operator)
+
+    assert database.value("SELECT %s::regclass::oid", summary) != before
+    assert database.value("SELECT has_table_privilege(%s, %s, 'SELECT')", reader, summary)
+
+
 def test_take_over_and_hand_back(operator):
     deployment = operator.deployment
     database, topics = deployment.database, deployment.topics

@@ -60,9 +60,23 @@ WHERE indrelid = to_regclass('rewards.agent_performance') AND indisunique AND in
   AND names <@ :columns::text[] AND NOT names @> ARRAY['agent_user_id', 'tenant_id']
 ORDER BY 1;
 
--- name: summary_definition()$
--- The view stands in the way of a change of type, so a fix has to make it again.
-SELECT pg_get_viewdef(to_regclass('rewards.agent_performance_summary'));
+-- name: remake_summary()$
+-- The view stands in the way of a change of type. This SQL makes it again, for the same readers.
+SELECT concat(
+    'CREATE VIEW ', name, ' AS ', pg_get_viewdef(oid),
+    ' ALTER VIEW ', name, ' OWNER TO ', relowner::regrole, ';',
+    (
+        SELECT string_agg(concat(
+            ' GRANT ', privilege_type, ' ON ', name, ' TO ',
+            CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END,
+            CASE WHEN is_grantable THEN ' WITH GRANT OPTION' END, ';'
+        ), '')
+        FROM aclexplode(relacl)
+        WHERE grantee <> relowner
+    )
+)
+FROM pg_class, (VALUES ('rewards.agent_performance_summary')) AS summary (name)
+WHERE oid = to_regclass(name);
 
 -- name: missing_grants()
 -- What the worker needs and this role lacks, as (privileges, table, role).
