@@ -13,17 +13,26 @@ from dataflow.lifecycle import lifecycle
 # Far less than a restart takes, so that all have let go before the first is back.
 _LOOK_SECONDS = 0.05
 
+_Link = tuple[object, object]
+
 
 def restart_if_a_peer_leaves(addresses: str, formed: Event) -> None:
     ports = {address.rpartition(":")[2] for address in addresses.split(";")}
-    process, known = psutil.Process(), set[int]()
+    known: set[_Link] = set()
     while not formed.wait(_LOOK_SECONDS):
-        statuses = {
-            link.fd: link.status
-            for link in process.net_connections("tcp")
-            if link.raddr and {str(link.laddr.port), str(link.raddr.port)} & ports
-        }
-        open_now = {fd for fd, status in statuses.items() if status == psutil.CONN_ESTABLISHED}
-        if known - open_now or psutil.CONN_CLOSE_WAIT in statuses.values():
+        links = _links(ports)
+        if known - links.keys():
+            links |= _links(ports)  # Linux may skip a line of a list that changes as it is read
+        open_now = {link for link, status in links.items() if status == psutil.CONN_ESTABLISHED}
+        if known - open_now or psutil.CONN_CLOSE_WAIT in links.values():
             lifecycle.restart("a process left while the cluster was forming")
         known = open_now
+
+
+def _links(ports: set[str]) -> dict[_Link, str]:
+    """Each connection's status, by its two ends. Its descriptor changes when Bytewax copies it."""
+    return {
+        (link.laddr, link.raddr): link.status
+        for link in psutil.Process().net_connections("tcp")
+        if link.raddr and {str(link.laddr.port), str(link.raddr.port)} & ports
+    }

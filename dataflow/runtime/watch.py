@@ -1,5 +1,6 @@
 """Each process's eye on its run's row in PostgreSQL, which is how a cluster agrees on anything."""
 
+import os
 from contextlib import suppress
 from time import sleep
 
@@ -14,6 +15,8 @@ from dataflow.telemetry.health import health
 # These queries take a millisecond, so a hang shows here long before the writer's patience ends.
 _PATIENCE = 5
 _HELD_UP_SECONDS = 3
+# A variable, because the environment outlasts a restart in place.
+_FAILED_AT = "AGENT_PERFORMANCE_FAILED_AT"
 
 
 def watch(run: Run) -> None:
@@ -76,9 +79,11 @@ def review(run: Run, error: BaseException) -> BaseException:
     if not isinstance(error, Fatal | Stale):
         if "communication pipeline" in str(error):
             return Fatal("-a: can't listen on this process's address, or a peer isn't one of ours")
-        if run.lead and run.lead.resumed and not run.live:
+        loading = run.lead is not None and run.lead.resumed and not run.live
+        may_be_a_peer = run.clustered and _is_from_bytewax(error)
+        if loading and (not may_be_a_peer or _fails_again(run)):
             error = BadState(f"the recovery state couldn't be loaded ({type(error).__name__})")
-        elif run.clustered and _is_from_bytewax(error):
+        elif may_be_a_peer:
             error = Stale("a process of the cluster has gone")
     if isinstance(error, BadState) or (isinstance(error, Stale) and run.lead):
         # If this fails, the next run meets the same state and asks again.
@@ -88,6 +93,13 @@ def review(run: Run, error: BaseException) -> BaseException:
             if run.lead:  # so that the next run doesn't send this epoch's dead letters again
                 positions.store_dead_lettered(connection, list(run.lead.read.values()))
     return error
+
+
+def _fails_again(run: Run) -> bool:
+    """A peer that goes ends a start just as bad state does, but hardly twice with no commit."""
+    assert run.lead is not None
+    earlier, os.environ[_FAILED_AT] = os.environ.get(_FAILED_AT), str(run.lead.commit_number)
+    return earlier == os.environ[_FAILED_AT]
 
 
 def _is_from_bytewax(error: BaseException) -> bool:

@@ -250,13 +250,17 @@ def deadlock_with_another_service(site):
         other.execute("LOCK rewards.agent_performance IN SHARE ROW EXCLUSIVE MODE")
         other.execute(bump)
         with logging(site, "unavailable", dependency="postgres") as noticed:
-            site.wait_for(lambda: _someone_waits_for_a_lock(site), "the worker to wait for us")
+            site.wait_for(lambda: worker_waits_for_a_lock(site), "the worker to wait for us")
             other.execute("LOCK rewards.agent_performance_facts")
             noticed()
 
 
-def _someone_waits_for_a_lock(site):
-    return site.database.value("SELECT count(*) FROM pg_locks WHERE NOT granted")
+def worker_waits_for_a_lock(site):
+    return site.database.value(
+        """SELECT count(*) FROM pg_stat_activity
+           WHERE datname = current_database() AND wait_event_type = 'Lock'
+             AND starts_with(application_name, 'agent-performance')"""
+    )
 
 
 @fault(1)

@@ -1,10 +1,12 @@
 """Several workers, several processes, and changing their number."""
 
 import signal
+import sqlite3
+from contextlib import closing
 
 import pytest
 
-from tests.faults import operations
+from tests.faults import catalogue, operations
 from tests.faults.site import probe
 
 
@@ -48,6 +50,37 @@ def test_cluster_forms_although_a_process_is_killed_while_it_is_forming(site):
     site.relaunch()
 
     site.assert_exact()
+
+
+def test_process_that_is_killed_during_sync_costs_no_rebuild(site):
+    site.start(2)
+    site.await_snapshot()
+    site.processes[1].kill()
+    site.lead.wait_for_log("started", times=2)
+
+    with site.database.connect() as other, other.transaction():
+        other.execute("LOCK rewards.agent_performance_facts")
+        site.relaunch()
+        site.wait_for(lambda: catalogue.worker_waits_for_a_lock(site), "sync to begin")
+        site.processes[1].kill()
+
+    assert site.lead.wait_for_log("started", times=3)["rebuild"] is False
+    site.relaunch()
+    site.assert_exact()
+
+
+def test_cluster_rebuilds_when_bytewax_cannot_load_its_state(site):
+    site.start(2)
+    site.await_snapshot()
+    site.stop()
+    with closing(sqlite3.connect(site.deployment.recovery_directory() / "part-0.sqlite3")) as state:
+        assert state.execute("UPDATE snaps SET ser_change = x'00'").rowcount
+        state.commit()
+
+    site.launch(2)
+
+    site.assert_exact()
+    assert site.run().rebuild
 
 
 def since_restart(process):
