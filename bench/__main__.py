@@ -15,8 +15,8 @@ from bench.contestants import CONTESTANTS, Peer, Product
 from bench.plan import SCENARIOS, Plan, run
 from bench.results import Results
 from bench.shapes import SHAPES
+from dataflow.demo.conda import cache_folder
 from dataflow.errors import Fatal
-from dataflow.local.conda import cache_folder
 
 _COUNT = click.IntRange(1)
 _SECONDS = click.FloatRange(1)

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
+from dataflow.demo import java
 from dataflow.errors import Fatal
-from dataflow.local import java
 
 PEERS = Path(__file__).parent / "peers"
 

@@ -13,9 +13,9 @@ from pathlib import Path
 import click
 import psycopg
 
-from dataflow.local.child import Child, bare_environment
-from dataflow.local.embedded_kafka import EmbeddedKafka
-from dataflow.local.postgres import Postgres
+from dataflow.demo.child import Child, bare_environment
+from dataflow.demo.embedded_kafka import EmbeddedKafka
+from dataflow.demo.postgres import Postgres
 from dataflow.store.connection import queries
 
 COMMAND = Path(sysconfig.get_path("scripts")) / "agent-performance"

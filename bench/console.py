@@ -11,8 +11,8 @@ import click
 import httpx
 
 from bench.commands import COMMAND, SAMPLE, Bench, filled
-from dataflow.local.child import Child
-from dataflow.local.ports import HOST, free_port
+from dataflow.demo.child import Child
+from dataflow.demo.ports import HOST, free_port
 
 BUDGET_MS = 200
 

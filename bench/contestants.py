@@ -10,7 +10,7 @@ from bench.builds import java_peer, python_peer
 from bench.datasets import INPUTS, ROLES, Dataset
 from bench.processes import Command
 from bench.servers import DATABASE, RUN_PREFIX, Servers
-from dataflow.local.ports import HOST, free_port
+from dataflow.demo.ports import HOST, free_port
 
 SNAPSHOT_SECONDS = 10
 

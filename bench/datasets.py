@@ -14,8 +14,8 @@ from msgspec import Struct, msgpack
 from bench.reference import Expected, Reference
 from bench.servers import PARTITIONS, Servers
 from bench.shapes import SHAPES
+from dataflow.admin.backfill.message import Message
 from dataflow.errors import Fatal
-from dataflow.local.message import Message
 
 INPUTS = ("created", "status")
 ROLES = (*INPUTS, "corrected", "dlq")

@@ -12,8 +12,8 @@ from bench.datasets import Dataset, Sender
 from bench.results import Figures
 from bench.servers import Servers
 from bench.shapes import renamed
-from dataflow.local.message import Message
-from dataflow.local.traffic import Traffic
+from dataflow.admin.backfill.message import Message
+from dataflow.demo.traffic import Traffic
 
 RATE = 2_000
 

@@ -12,7 +12,7 @@ from typing import NamedTuple, Self
 import psutil
 
 from bench.check import Failed
-from dataflow.local.child import Child, bare_environment
+from dataflow.demo.child import Child, bare_environment
 
 ROOT = Path(__file__).parents[1]
 

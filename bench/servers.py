@@ -10,8 +10,8 @@ import psycopg
 from confluent_kafka import TopicPartition
 from confluent_kafka.admin import OffsetSpec
 
-from dataflow.local.apache_kafka import ApacheKafka
-from dataflow.local.postgres import Postgres
+from dataflow.demo.apache_kafka import ApacheKafka
+from dataflow.demo.postgres import Postgres
 from dataflow.store.schema import printable_sql
 
 PARTITIONS = 12

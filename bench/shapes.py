@@ -7,8 +7,8 @@ from itertools import islice
 from math import ceil
 from random import Random
 
-from dataflow.local.message import Message
-from dataflow.local.traffic import Traffic
+from dataflow.admin.backfill.message import Message
+from dataflow.demo.traffic import Traffic
 
 Transform = Callable[[Iterable[Message]], Iterable[Message]]
 

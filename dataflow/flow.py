@@ -10,16 +10,16 @@ Dedup is keyed by AccrualId, and the fold by (agent, tenant). Both are snapshott
 import bytewax.operators as op
 from bytewax.dataflow import Dataflow, Stream
 
-from dataflow.items import SinkItem
 from dataflow.operators.decode import decode
 from dataflow.operators.dedup import dedup
 from dataflow.operators.fold import fold
-from dataflow.runtime.start import start
 from dataflow.sinks.dead_letters import DeadLetters
 from dataflow.sinks.postgres import PostgresSink
 from dataflow.sources.drift import DriftCheck
 from dataflow.sources.kafka import KafkaSource
 from dataflow.sources.ledger import LedgerSource
+from dataflow.worker.items import SinkItem
+from dataflow.worker.start import start
 
 
 def flow() -> Dataflow:

@@ -19,7 +19,7 @@ UV = TOOLS / "bin" / "uv"
 CONDA_PYTHON = """
 import sys
 from dataflow.errors import Fatal
-from dataflow.local.conda import install
+from dataflow.demo.conda import install
 try:
     print(install("python=3.12") / "bin" / "python")
 except Fatal as error:

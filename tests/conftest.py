@@ -2,9 +2,9 @@
 
 import pytest
 
-from dataflow.local.apache_kafka import ApacheKafka
-from dataflow.local.embedded_kafka import EmbeddedKafka
-from dataflow.local.postgres import Postgres
+from dataflow.demo.apache_kafka import ApacheKafka
+from dataflow.demo.embedded_kafka import EmbeddedKafka
+from dataflow.demo.postgres import Postgres
 
 pytest.register_assert_rewrite("tests.support")
 

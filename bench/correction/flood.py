@@ -13,13 +13,13 @@ import psycopg
 from confluent_kafka import Producer
 
 from bench.correction.faults import KINDS, World, encode, payload
+from dataflow.admin.backfill.message import DEFAULT_TOPICS
+from dataflow.demo.apache_kafka import ApacheKafka
+from dataflow.demo.child import Child
+from dataflow.demo.postgres import Postgres
+from dataflow.demo.sandbox import forget_own_settings
 from dataflow.domain.facts import CREATED, Fact
 from dataflow.errors import Fatal
-from dataflow.local.apache_kafka import ApacheKafka
-from dataflow.local.child import Child
-from dataflow.local.message import DEFAULT_TOPICS
-from dataflow.local.postgres import Postgres
-from dataflow.local.sandbox import forget_own_settings
 
 _FAULTS = ("agent missing", "amount missing", "amount like 1 500,50 *", "double-encoded *")
 _PATIENCE_SECONDS = 900

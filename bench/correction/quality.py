@@ -8,21 +8,21 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from bench.correction.faults import MAPPINGS, Spoilt, World, spoil
-from dataflow.correction import injection
-from dataflow.correction.candidates import Generators
+from dataflow.admin.backfill.message import DEFAULT_TOPICS
+from dataflow.admin.reports.folding import fold
 from dataflow.correction.checker import Checker
-from dataflow.correction.directory import Directory, Engagement
 from dataflow.correction.drafts import differences, terms_of
-from dataflow.correction.lessons import Book
-from dataflow.correction.letters import Letter
-from dataflow.correction.model import Model
-from dataflow.correction.recognition import Reading, recognise
-from dataflow.correction.rules import Evidence, Rules
-from dataflow.correction.teaching import teach
+from dataflow.correction.intake.letters import Letter
+from dataflow.correction.intake.recognition import Reading, recognise
+from dataflow.correction.model import injection
+from dataflow.correction.model.candidates import Generators
+from dataflow.correction.model.directory import Directory, Engagement
+from dataflow.correction.model.lessons import Book
+from dataflow.correction.model.scorer import Model
+from dataflow.correction.model.teaching import teach
+from dataflow.correction.rules.repairs import Evidence, Rules
 from dataflow.correction.verdicts import Adviser, Verdict, by_rules
 from dataflow.domain.facts import CREATED
-from dataflow.inquiry.folding import fold
-from dataflow.local.message import DEFAULT_TOPICS
 
 WAVES = 10
 

@@ -5,10 +5,10 @@ import click
 from dataflow.cli.conventions import login, yes_option
 from dataflow.errors import Fatal
 from dataflow.kafka.cluster import Cluster
-from dataflow.runtime.survey import accept_gaps, survey
 from dataflow.settings import Settings
 from dataflow.store import positions, runs, schema
 from dataflow.store.connection import queries, session
+from dataflow.worker.survey import accept_gaps, survey
 
 
 @click.command("accept-gap")

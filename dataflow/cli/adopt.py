@@ -6,9 +6,9 @@ from functools import partial
 import click
 from msgspec import structs
 
-from dataflow.amendments import adoption, handback
-from dataflow.amendments.adoption import Adoption
-from dataflow.amendments.handback import Handback
+from dataflow.admin.takeover import adoption, undo_adoption
+from dataflow.admin.takeover.adoption import Adoption
+from dataflow.admin.takeover.undo_adoption import UndoneAdoption
 from dataflow.cli import changing
 from dataflow.cli.rows import print_lines
 from dataflow.cli.verify import difference_line, legend
@@ -33,15 +33,15 @@ def adopt(undo: bool, request: changing.Request) -> None:
       agent-performance adopt --undo
     """
     settings, author = Settings.load(), request.author
-    plan: Adoption | Handback
+    plan: Adoption | UndoneAdoption
     with session(settings) as connection:
         where = connection, Cluster(settings), settings
         if undo:
             plan = changing.carry_out(
                 request,
-                partial(handback.preview, *where),
-                lambda _, advance: handback.undo(*where, author, advance),
-                partial(_show_handback, whole=request.dry_run),
+                partial(undo_adoption.preview, *where),
+                lambda _, advance: undo_adoption.undo(*where, author, advance),
+                partial(_show_undo, whole=request.dry_run),
             )
             done = "the old counters and offsets are back, and we are in shadow. "
             done += "The old consumer can start."
@@ -73,7 +73,7 @@ def _show_adoption(plan: Adoption, err: bool, *, whole: bool) -> str:
     return "Replace the old consumer's counters with ours?"
 
 
-def _show_handback(plan: Handback, err: bool, *, whole: bool) -> str:
+def _show_undo(plan: UndoneAdoption, err: bool, *, whole: bool) -> str:
     print_lines(changing.lines_of(plan.rows), whole=whole, err=err)
     lines = [
         f"Rows that change: {len(plan.rows):,}. Group offsets: {len(plan.offsets):,}.",

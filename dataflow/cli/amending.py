@@ -6,10 +6,10 @@ from pathlib import Path
 
 import click
 
-from dataflow.amendments import amend
-from dataflow.amendments.amend import Action, Amendment, Plan
-from dataflow.amendments.selection import Offsets, Selection
-from dataflow.backfill.id_lists import read_ids
+from dataflow.admin.amend import amendments
+from dataflow.admin.amend.amendments import Action, Amendment, Plan
+from dataflow.admin.amend.selection import Offsets, Selection
+from dataflow.admin.backfill.id_lists import read_ids
 from dataflow.cli import changing
 from dataflow.cli.conventions import options
 from dataflow.cli.parameters import FILE, GUID, INSTANT, OFFSETS
@@ -63,8 +63,8 @@ def run(
     with session(DatabaseSettings.load()) as connection:
         plan = changing.carry_out(
             request,
-            partial(amend.preview, connection, amendment),
-            partial(amend.apply, connection, amendment, request.author),
+            partial(amendments.preview, connection, amendment),
+            partial(amendments.apply, connection, amendment, request.author),
             partial(_show, action, whole=request.dry_run),
         )
     result = {"amendment": plan.number, "action": action, "facts": len(plan.edits)}

@@ -5,15 +5,21 @@ from typing import Any
 
 import click
 
-from dataflow.amendments.record import Author
+from dataflow.admin.amend.record import Author
+from dataflow.cli.case_options import (
+    amounts_option,
+    by_option,
+    group_option,
+    open_service,
+    with_conflicts,
+)
 from dataflow.cli.case_reports import print_outcomes, print_preview
-from dataflow.cli.casework import amounts_option, by_option, group_option, open_desk, with_conflicts
 from dataflow.cli.conventions import confirm, json_option, options, yes_option
 from dataflow.cli.parameters import CASE_ID, SECONDS
-from dataflow.correction import cases, previews
-from dataflow.correction.cases import Case
-from dataflow.correction.desk import Outcome
-from dataflow.correction.plans import Plan, Planner
+from dataflow.correction.cases import listing, previews
+from dataflow.correction.cases.listing import Case
+from dataflow.correction.cases.plans import Plan, Planner
+from dataflow.correction.cases.service import Outcome
 from dataflow.correction.refusals import field_named
 from dataflow.errors import Fatal
 
@@ -125,15 +131,15 @@ def _decide(
     if bool(ids) + (group is not None) + everything != 1:
         raise click.UsageError("Name the cases: by their numbers, or with one option for many.")
     author = Author(by, note)
-    with open_desk() as desk:
-        connection, conflicts = desk.connection, with_conflicts() and not everything
+    with open_service() as service:
+        connection, conflicts = service.connection, with_conflicts() and not everything
         if ids:
-            chosen = cases.get(connection, ids)
+            chosen = listing.get(connection, ids)
         else:
-            chosen = cases.page(connection, group, ["open"], conflicts=conflicts, limit=None)
+            chosen = listing.page(connection, group, ["open"], conflicts=conflicts, limit=None)
         if group is not None and not chosen:
             raise Fatal("No open case has that cause. `list` shows the causes.")
-        plans = plan(desk.planner(author), chosen)
+        plans = plan(service.planner(author), chosen)
         decided = sum(each.verdict is not None for each in plans)
         # Dead letters that were named one by one need no second look.
         asks = not yes and decided > 0 and (not ids or any(c.is_conflict for c in chosen))
@@ -144,7 +150,7 @@ def _decide(
             raise SystemExit(0 if decided == len(plans) else 1)
         if asks:
             confirm(f"Decide {decided:,} of {len(plans):,} cases?", yes=False)
-        outcomes = desk.wait(desk.carry_out(plans, author), wait)
+        outcomes = service.wait(service.carry_out(plans, author), wait)
     print_outcomes(outcomes, as_json=as_json)
     raise SystemExit(_exit_code(outcomes))
 

@@ -2,13 +2,13 @@
 
 import click
 
-from dataflow.cli.case_tables import print_cases, print_decisions, print_dossier, print_groups
-from dataflow.cli.casework import amounts_option, group_option, open_desk, with_conflicts
+from dataflow.cli.case_options import amounts_option, group_option, open_service, with_conflicts
+from dataflow.cli.case_tables import print_cases, print_decisions, print_details, print_groups
 from dataflow.cli.conventions import cell, json_option, print_json
 from dataflow.cli.parameters import CASE_ID
-from dataflow.correction import cases, dossier
-from dataflow.correction.cases import STATES, UNFINISHED, State
-from dataflow.correction.letters import Letter
+from dataflow.correction.cases import details, listing
+from dataflow.correction.cases.listing import STATES, UNFINISHED, State
+from dataflow.correction.intake.letters import Letter
 from dataflow.errors import Fatal
 
 _limit_option = click.option(
@@ -34,13 +34,15 @@ def list_cases(
     """
     states = UNFINISHED if state is None else (state,) if state in STATES else STATES
     conflicts = with_conflicts()
-    with open_desk() as desk:
+    with open_service() as service:
         if group is None:
-            groups, found = cases.groups(desk.connection, states, conflicts=conflicts), []
+            groups, found = listing.groups(service.connection, states, conflicts=conflicts), []
         else:
             groups = []
-            found = cases.page(desk.connection, group, states, conflicts=conflicts, limit=limit)
-    found = found if amounts else dossier.masked(found)
+            found = listing.page(
+                service.connection, group, states, conflicts=conflicts, limit=limit
+            )
+    found = found if amounts else details.masked(found)
     if as_json:
         print_json(groups or found)
     elif groups:
@@ -64,19 +66,19 @@ def show(case_id: int, raw: bool, amounts: bool, as_json: bool) -> None:
       agent-performance cases show 17 --amounts
       agent-performance dlq show 17 --raw
     """
-    with open_desk() as desk:
-        found = dossier.of(desk.connection, case_id)
-        letter = desk.intake.letters([found.case]).get(case_id) if raw else None
+    with open_service() as service:
+        found = details.of(service.connection, case_id)
+        letter = service.intake.letters([found.case]).get(case_id) if raw else None
     if raw:
         if letter is None:
             raise Fatal(f"The DLQ has no message for case {case_id}.")
         _print_letter(letter, as_json=as_json)
         return
-    found = found if amounts else dossier.masked(found)
+    found = found if amounts else details.masked(found)
     if as_json:
         print_json(found)
     else:
-        print_dossier(found)
+        print_details(found)
 
 
 @click.command()
@@ -90,9 +92,9 @@ def history(limit: int, amounts: bool, as_json: bool) -> None:
     Example:
       agent-performance cases history --limit 20
     """
-    with open_desk() as desk:
-        found = cases.history(desk.connection, limit=limit)
-    found = found if amounts else dossier.masked(found)
+    with open_service() as service:
+        found = listing.history(service.connection, limit=limit)
+    found = found if amounts else details.masked(found)
     if as_json:
         print_json(found)
     elif found:

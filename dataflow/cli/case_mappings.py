@@ -2,11 +2,11 @@
 
 import click
 
-from dataflow.amendments.record import Author
-from dataflow.cli.casework import by_option, open_desk
+from dataflow.admin.amend.record import Author
+from dataflow.cli.case_options import by_option, open_service
 from dataflow.cli.conventions import json_option, print_json, print_table
-from dataflow.correction import mappings
 from dataflow.correction.refusals import field_named
+from dataflow.correction.rules import mappings
 
 
 @click.command("map")
@@ -28,11 +28,11 @@ def map_values(
     """
     if (field or remove) and (old is None or remove == (new is not None)):
         raise click.UsageError("Give FIELD OLD NEW, or FIELD OLD --remove.")
-    with open_desk() as desk:
+    with open_service() as service:
         if field and old is not None:
             named, name = field_named(field), Author(by, None).name
-            mappings.put(desk.connection, desk.checker, named, old, new, name)
-        found = mappings.listed(desk.connection)
+            mappings.put(service.connection, service.checker, named, old, new, name)
+        found = mappings.listed(service.connection)
     if as_json:
         print_json(found)
     elif found:

@@ -4,13 +4,13 @@ from collections import defaultdict
 
 import click
 
-from dataflow.amendments.effects import RowChange
+from dataflow.admin.amend.effects import RowChange
+from dataflow.admin.reports.table import COUNTERS, Counters
 from dataflow.cli.case_tables import edits
 from dataflow.cli.conventions import cell, print_json, print_table
-from dataflow.correction import dossier
-from dataflow.correction.desk import Outcome
-from dataflow.correction.plans import Plan
-from dataflow.inquiry.table import COUNTERS, Counters
+from dataflow.correction.cases import details
+from dataflow.correction.cases.plans import Plan
+from dataflow.correction.cases.service import Outcome
 
 _SHOWN = 20
 
@@ -19,7 +19,7 @@ def print_preview(
     plans: list[Plan], rows: list[RowChange], *, amounts: bool, as_json: bool
 ) -> None:
     shown = plans if as_json else plans[:_SHOWN]
-    shown = shown if amounts else dossier.masked(shown)
+    shown = shown if amounts else details.masked(shown)
     steps = [
         {"agent_user_id": row.agent_user_id, "tenant_id": row.tenant_id}
         | {name: _step(row, column, amounts=amounts) for name, column in COUNTERS.items()}
@@ -46,7 +46,7 @@ def _step(row: RowChange, column: str, *, amounts: bool) -> str | None:
     before, after = getattr(row.before or Counters(), column), getattr(row.after, column)
     if before == after:
         return None
-    return f"{cell(before)} -> {cell(after)}" if amounts or type(after) is int else dossier.MASK
+    return f"{cell(before)} -> {cell(after)}" if amounts or type(after) is int else details.MASK
 
 
 def print_outcomes(outcomes: list[Outcome], *, as_json: bool) -> None:

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import click
 
+from dataflow.admin.reports.display import age, percent
 from dataflow.cli.conventions import cell, print_table
-from dataflow.correction.cases import Case, Decision, Group
-from dataflow.correction.dossier import Dossier
+from dataflow.correction.cases.details import CaseDetails
+from dataflow.correction.cases.listing import Case, Decision, Group
 from dataflow.correction.drafts import ACCRUAL, FIELDS, KIND, Change
-from dataflow.inquiry.display import age, percent
 
 
 def print_groups(groups: Sequence[Group]) -> None:
@@ -27,7 +27,7 @@ def edits(changes: Sequence[Change]) -> str:
     return "; ".join(f"{each.field}: {each.before} -> {each.after or '(none)'}" for each in changes)
 
 
-def print_dossier(found: Dossier) -> None:
+def print_details(found: CaseDetails) -> None:
     case, draft = found.case, found.case.draft
     origin = case.origin and f"{case.origin.topic}:{case.origin.partition}:{case.origin.offset}"
     click.echo(f"Case {case.id}: {cell(case.cause)}, {case.state}, {age(case.received_at)} old")

@@ -6,8 +6,9 @@ from typing import Any, Final, NamedTuple, TypeVar
 
 import click
 
-from dataflow.amendments.effects import RowChange
-from dataflow.amendments.record import Author
+from dataflow.admin.amend.effects import RowChange
+from dataflow.admin.amend.record import Author
+from dataflow.admin.reports.reading import Advance
 from dataflow.cli.conventions import (
     Decorator,
     confirm,
@@ -19,7 +20,6 @@ from dataflow.cli.conventions import (
     yes_option,
 )
 from dataflow.cli.rows import change_line
-from dataflow.inquiry.reading import Advance
 
 Plan = TypeVar("Plan")
 

@@ -13,8 +13,8 @@ from typing import Any
 import click
 import msgspec
 
+from dataflow.admin.reports.display import figure
 from dataflow.errors import Fatal
-from dataflow.inquiry.display import figure
 
 Decorator = Callable[[Any], Any]
 

@@ -20,6 +20,6 @@ def demo(events: Path | None, keep: bool) -> None:
     It needs no setup, and ignores your REWARDS_*, BYTEWAX_*, PG* and OTEL_* variables.
     """
     # Imported here so that the other commands don't wait for it.
-    from dataflow.local.demo import run
+    from dataflow.demo.demo import run
 
     run(events, keep=keep)

@@ -2,13 +2,13 @@
 
 import click
 
+from dataflow.admin.reports import explanation
+from dataflow.admin.reports.entries import Entry, Explanation
 from dataflow.cli.conventions import json_option, print_json, print_table
 from dataflow.cli.parameters import GUID
 from dataflow.cli.rows import HEADERS, SHADOW, cells
 from dataflow.domain.accruals import CANCELLED_ELSEWHERE, PAID_AND_CANCELLED
 from dataflow.errors import Fatal
-from dataflow.inquiry import explanation
-from dataflow.inquiry.entries import Entry, Explanation
 from dataflow.settings import DatabaseSettings
 from dataflow.store.connection import session
 

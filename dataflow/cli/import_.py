@@ -4,9 +4,9 @@ from pathlib import Path
 
 import click
 
-from dataflow.backfill import importing
-from dataflow.backfill.events import read_any
-from dataflow.backfill.statements import contract_for
+from dataflow.admin.backfill import importing
+from dataflow.admin.backfill.events import read_any
+from dataflow.admin.backfill.statements import contract_for
 from dataflow.cli import changing
 from dataflow.cli.conventions import cell, confirm, progress
 from dataflow.cli.parameters import FILE, decimal_mark_option

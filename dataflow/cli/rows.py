@@ -5,8 +5,8 @@ from typing import Final
 
 import click
 
+from dataflow.admin.reports.table import Counters
 from dataflow.cli.conventions import cell
-from dataflow.inquiry.table import Counters
 
 HEADERS: Final = ("Currency", "Won", "Lost", "Accrued", "Paid", "First activity", "Last activity")
 

@@ -2,11 +2,11 @@
 
 import click
 
+from dataflow.admin.reports import table
 from dataflow.cli.conventions import json_option, print_json, print_table
 from dataflow.cli.parameters import GUID
 from dataflow.cli.rows import HEADERS, cells
 from dataflow.errors import Fatal
-from dataflow.inquiry import table
 from dataflow.settings import DatabaseSettings
 from dataflow.store.connection import session
 

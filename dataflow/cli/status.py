@@ -3,11 +3,11 @@
 import click
 from msgspec import structs
 
+from dataflow.admin.reports import worker_status
+from dataflow.admin.reports.findings import findings
 from dataflow.cli.conventions import cell, json_option, print_json, print_table, progress
 from dataflow.cli.rows import SHADOW
 from dataflow.errors import Fatal, Unavailable
-from dataflow.inquiry import standing
-from dataflow.inquiry.findings import findings
 from dataflow.kafka.cluster import Cluster
 from dataflow.settings import Settings
 from dataflow.store.connection import session
@@ -31,10 +31,10 @@ def status(context: click.Context, check: bool, as_json: bool) -> None:
     settings = Settings.load()
     partitions, dead_letters, trouble = None, None, None
     with session(settings) as connection:
-        worker = standing.worker(connection)
+        worker = worker_status.worker(connection)
         try:
             cluster = Cluster(settings)
-            partitions = standing.partitions(connection, cluster)
+            partitions = worker_status.partitions(connection, cluster)
             dead_letters = cluster.size(settings.dlq_topic)
         except (Unavailable, Fatal) as error:
             trouble = error
@@ -64,7 +64,7 @@ def status(context: click.Context, check: bool, as_json: bool) -> None:
 
 
 def _print_progress(
-    worker: standing.Worker, partitions: list[standing.Partition], lag: int | None
+    worker: worker_status.Worker, partitions: list[worker_status.Partition], lag: int | None
 ) -> None:
     details = {
         "in shadow": worker.shadow,
@@ -86,7 +86,7 @@ def _print_progress(
     )
 
 
-def _remark(partition: standing.Partition) -> str:
+def _remark(partition: worker_status.Partition) -> str:
     if partition.position is None:
         return "behind: never read"
     return "behind" if partition.behind else ""

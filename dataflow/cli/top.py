@@ -7,12 +7,12 @@ from itertools import groupby
 import click
 from msgspec import structs
 
+from dataflow.admin.reports import table
+from dataflow.admin.reports.display import csv_cell
+from dataflow.admin.reports.table import COUNTERS
 from dataflow.cli.conventions import json_option, print_json, print_table
 from dataflow.cli.parameters import GUID
 from dataflow.domain import values
-from dataflow.inquiry import table
-from dataflow.inquiry.display import csv_cell
-from dataflow.inquiry.table import COUNTERS
 from dataflow.settings import DatabaseSettings
 from dataflow.store.connection import session
 

@@ -12,15 +12,15 @@ from typing import TypeVar
 import click
 from msgspec import structs
 
-from dataflow.backfill import comparison
-from dataflow.backfill.comparison import Mismatch
-from dataflow.backfill.exports import read_export
-from dataflow.backfill.statements import contract_for
+from dataflow.admin.backfill import comparison
+from dataflow.admin.backfill.comparison import Mismatch
+from dataflow.admin.backfill.exports import read_export
+from dataflow.admin.backfill.statements import contract_for
+from dataflow.admin.reports import causes
+from dataflow.admin.reports.verification import Difference, Tally, differences
 from dataflow.cli.conventions import cell, json_option, progress, to_json
 from dataflow.cli.parameters import FILE, decimal_mark_option
 from dataflow.cli.rows import SHADOW, change_line, contrast
-from dataflow.inquiry import causes
-from dataflow.inquiry.verification import Difference, Tally, differences
 from dataflow.settings import DatabaseSettings
 from dataflow.store.connection import Connection, session
 

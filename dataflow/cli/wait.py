@@ -2,11 +2,11 @@
 
 import click
 
+from dataflow.admin.reports import worker_status
 from dataflow.cli.conventions import json_option, print_json, progress
 from dataflow.cli.parameters import SECONDS
 from dataflow.cli.rows import SHADOW
 from dataflow.errors import Fatal
-from dataflow.inquiry import standing
 from dataflow.kafka.cluster import Cluster
 from dataflow.settings import Settings
 from dataflow.store.connection import session
@@ -27,9 +27,9 @@ def wait(timeout: float, as_json: bool) -> None:
     """
     settings = Settings.load()
     with progress("Reading the topics") as advance:
-        unread = standing.wait(settings, Cluster(settings), timeout, advance)
+        unread = worker_status.wait(settings, Cluster(settings), timeout, advance)
     with session(settings) as connection:
-        worker = standing.worker(connection)
+        worker = worker_status.worker(connection)
     left = sum(unread.values())
     if as_json:
         print_json({"visible": not unread, "unread": left, "shadow": worker.shadow})

@@ -9,9 +9,9 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from msgspec import structs
 from pydantic import BaseModel, ConfigDict, Field, PlainSerializer
 
+from dataflow.admin.reports import table, worker_status
 from dataflow.console.web import Console, guid
-from dataflow.correction import cases
-from dataflow.inquiry import standing, table
+from dataflow.correction.cases import listing
 
 Amount = Annotated[
     Decimal,
@@ -65,7 +65,7 @@ class Partition(_Model):
 
 
 class Status(_Model):
-    mode: standing.Mode
+    mode: worker_status.Mode
     shadow: bool
     rebuilding: bool
     waiting_for: str | None
@@ -107,7 +107,7 @@ def agent(console: Console, id: str) -> Agent:
 def status(console: Console) -> Status:
     """What the worker is doing, and how far behind it is."""
     with console.database.session() as connection:
-        worker = standing.worker(connection)
-        open_cases = sum(group.cases for group in cases.groups(connection, ["open"]))
-    kafka = {"lag": console.lookout.lag, "partitions": console.lookout.partitions.value}
+        worker = worker_status.worker(connection)
+        open_cases = sum(group.cases for group in listing.groups(connection, ["open"]))
+    kafka = {"lag": console.background.lag, "partitions": console.background.partitions.value}
     return Status.model_validate(structs.asdict(worker) | kafka | {"open_cases": open_cases})

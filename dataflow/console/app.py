@@ -17,14 +17,14 @@ from starlette.middleware.base import RequestResponseEndpoint
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.middleware.sessions import SessionMiddleware
 
-from dataflow.console import api, trouble, web
+from dataflow.console import api, errors, web
 from dataflow.console.access import SIGN_IN_SECONDS, Gate
+from dataflow.console.background import Background
 from dataflow.console.database import Database
-from dataflow.console.lookout import Lookout
 from dataflow.console.pages import agents, cases, deciding, overview, sign_in
 from dataflow.console.reviews import Reviews
 from dataflow.console.settings import ConsoleSettings
-from dataflow.correction.cases import NoSuchCase
+from dataflow.correction.cases.listing import NoSuchCase
 
 _MAX_BODY_BYTES = 16 * 1024
 _HEADERS = {
@@ -43,10 +43,10 @@ def create(settings: ConsoleSettings, gate: Gate) -> FastAPI:
             web.templates.get_template(name)  # compiled now, and not on somebody's first visit
         with (
             closing(Database(settings)) as database,
-            closing(Lookout(settings)) as lookout,
+            closing(Background(settings)) as background,
             closing(Reviews(settings)) as reviews,
         ):
-            app.state.parts = web.Parts(gate, database, lookout, reviews)
+            app.state.parts = web.Parts(gate, database, background, reviews)
             yield
 
     # FastAPI's own pages for the schema are open to all, and load scripts from another host.
@@ -108,7 +108,7 @@ async def _refuse(request: Request, error: Exception) -> Response:
         case NoSuchCase():
             status, text = 404, str(error)
         case _:
-            status, text = 503 if isinstance(error, trouble.EXPECTED) else 500, trouble.told(error)
+            status, text = 503 if isinstance(error, errors.EXPECTED) else 500, errors.told(error)
 
     if request.url.path.startswith("/api/"):
         return JSONResponse({"detail": text}, status, headers)

@@ -8,8 +8,8 @@ from typing import Any
 import aiosql
 from psycopg_pool import ConnectionPool
 
+from dataflow.admin.reports import table
 from dataflow.correction.drafts import AGENT, TENANT, Fields
-from dataflow.inquiry import table
 from dataflow.settings import DatabaseSettings
 from dataflow.store.connection import Connection, connect, translated
 

@@ -11,15 +11,15 @@ from dataclasses import dataclass, field
 from threading import Event, Lock
 from typing import Literal
 
-from dataflow.amendments.effects import RowChange
-from dataflow.amendments.record import Author
-from dataflow.console import trouble
+from dataflow.admin.amend.effects import RowChange
+from dataflow.admin.amend.record import Author
+from dataflow.console import errors
 from dataflow.console.database import queries
 from dataflow.console.settings import ConsoleSettings
-from dataflow.correction import cases, previews
-from dataflow.correction.cases import Case
-from dataflow.correction.desk import Desk, Outcome
-from dataflow.correction.plans import Plan, Planner
+from dataflow.correction.cases import listing, previews
+from dataflow.correction.cases.listing import Case
+from dataflow.correction.cases.plans import Plan, Planner
+from dataflow.correction.cases.service import CaseService, Outcome
 from dataflow.correction.refusals import Refused
 from dataflow.store.connection import session
 
@@ -84,52 +84,55 @@ class Reviews:
         """Blocks until what was confirmed has been carried out."""
         self._threads.shutdown()
 
-    def _run(self, work: Callable[[Desk, Review], None], review: Review) -> None:
+    def _run(self, work: Callable[[CaseService, Review], None], review: Review) -> None:
         try:
-            with session(self._settings) as connection, Desk(connection, self._settings) as desk:
-                work(desk, review)
+            with (
+                session(self._settings) as connection,
+                CaseService(connection, self._settings) as service,
+            ):
+                work(service, review)
         except Exception as error:
-            review.failure = str(error) if isinstance(error, Refused) else trouble.told(error)
+            review.failure = str(error) if isinstance(error, Refused) else errors.told(error)
         with self._lock:
             ready = review.stage == "checking" and review.versions and not review.failure
             review.stage = "checked" if ready else "done"
             review.at_rest.set()
 
 
-def _check(desk: Desk, review: Review) -> None:
+def _check(service: CaseService, review: Review) -> None:
     """Leaves in `versions` the cases that can be decided."""
     if review.case is None:
-        group = queries.open_cases(desk.connection, cause=review.cause, after=0, limit=None)
+        group = queries.open_cases(service.connection, cause=review.cause, after=0, limit=None)
         review.versions = dict(group)
     sound: list[int] = []
     refusals = Counter[str]()
-    for plans in _planned(desk, review):
+    for plans in _planned(service, review):
         decided = [plan for plan in plans if plan.verdict]
         sound += [plan.case.id for plan in decided]
         refusals.update(plan.refusal for plan in plans if plan.refusal)
         review.sample = (review.sample + decided)[:_SAMPLE]
-    review.rows = previews.of_plans(desk.connection, review.sample)
+    review.rows = previews.of_plans(service.connection, review.sample)
     review.versions, review.refusals = {case: review.versions[case] for case in sound}, refusals
 
 
-def _decide(desk: Desk, review: Review) -> None:
+def _decide(service: CaseService, review: Review) -> None:
     outcomes: list[Outcome] = []
-    for plans in _planned(desk, review):
-        taken = desk.carry_out(plans, review.author)
+    for plans in _planned(service, review):
+        taken = service.carry_out(plans, review.author)
         outcomes += taken
         review.results = review.results + _tally(taken)  # a new one, since a page may be reading
     review.stage, review.versions = "waiting", {}
-    review.results = _tally(desk.wait(outcomes, _WORKER_SECONDS))
+    review.results = _tally(service.wait(outcomes, _WORKER_SECONDS))
 
 
-def _planned(desk: Desk, review: Review) -> Iterator[list[Plan]]:
+def _planned(service: CaseService, review: Review) -> Iterator[list[Plan]]:
     """A case that has changed since it was seen is refused, with word of who changed it."""
-    planner, ids = desk.planner(review.author), list(review.versions)
+    planner, ids = service.planner(review.author), list(review.versions)
     review.total, review.handled = len(ids), 0
     for start in range(0, len(ids), _CHUNK):
-        chosen = cases.get(desk.connection, ids[start : start + _CHUNK])
+        chosen = listing.get(service.connection, ids[start : start + _CHUNK])
         changed = [case for case in chosen if case.version != review.versions[case.id]]
-        words = cases.last_words(desk.connection, changed)
+        words = listing.last_words(service.connection, changed)
         plans = review.plans(planner, [case for case in chosen if case.id not in words])
         yield plans + [Plan(case, refusal=words[case.id]) for case in changed]
         review.handled += len(chosen)

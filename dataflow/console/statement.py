@@ -6,10 +6,10 @@ from io import StringIO
 
 from msgspec import structs
 
-from dataflow.correction.letters import is_repair
-from dataflow.inquiry.display import csv_cell
-from dataflow.inquiry.entries import Entry
-from dataflow.inquiry.table import COUNTERS
+from dataflow.admin.reports.display import csv_cell
+from dataflow.admin.reports.entries import Entry
+from dataflow.admin.reports.table import COUNTERS
+from dataflow.correction.intake.letters import is_repair
 
 _COLUMNS = [name for name in Entry.__struct_fields__ if name not in ("added", "notes")]
 

@@ -5,9 +5,9 @@ from decimal import Decimal, localcontext
 
 from msgspec import Struct
 
+from dataflow.admin.reports import reading
 from dataflow.console.database import queries
 from dataflow.domain.facts import EXACT
-from dataflow.inquiry import reading
 from dataflow.store import runs
 from dataflow.store.connection import Connection
 from dataflow.store.connection import queries as store_queries

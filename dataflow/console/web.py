@@ -8,16 +8,16 @@ from fastapi import Depends, HTTPException, Query, Request
 from fastapi import Path as InPath
 from fastapi.responses import HTMLResponse, RedirectResponse
 
+from dataflow.admin.reports.table import COUNTERS
 from dataflow.console import wording
 from dataflow.console.access import Gate, Person
+from dataflow.console.background import Background
 from dataflow.console.database import Database
 from dataflow.console.forms import ONE_LINE, Protected
-from dataflow.console.lookout import Lookout
 from dataflow.console.reviews import Reviews
 from dataflow.correction.drafts import FIELDS
-from dataflow.correction.letters import is_repair
+from dataflow.correction.intake.letters import is_repair
 from dataflow.domain import values
-from dataflow.inquiry.table import COUNTERS
 
 PAGE = 50
 
@@ -38,7 +38,7 @@ templates.globals.update(COUNTERS=COUNTERS, FIELDS=FIELDS, PAGE=PAGE)
 class Parts(NamedTuple):
     gate: Gate
     database: Database
-    lookout: Lookout
+    background: Background
     reviews: Reviews
 
 

@@ -4,10 +4,10 @@ from datetime import UTC, datetime
 from decimal import Decimal, localcontext
 from urllib.parse import urlencode
 
+from dataflow.admin.reports.display import age, figure, percent
 from dataflow.correction import drafts
-from dataflow.correction.cases import CONFLICT
+from dataflow.correction.cases.listing import CONFLICT
 from dataflow.domain.facts import EXACT
-from dataflow.inquiry.display import age, figure, percent
 
 _LABELS = {
     drafts.ACCRUAL: "Accrual",

@@ -8,26 +8,28 @@ from typing import TYPE_CHECKING, TypeVar
 
 from msgspec import Struct
 
-from dataflow.correction import conflicts, evidence, mappings, metrics, outbox, records
-from dataflow.correction.cases import Case
-from dataflow.correction.dlq import BATCH
+from dataflow.correction import metrics
+from dataflow.correction.cases import conflicts, outbox, records
+from dataflow.correction.cases.listing import Case
+from dataflow.correction.cases.records import Ruling
 from dataflow.correction.drafts import ACCRUAL, AGENT, KIND, TENANT, Loose
-from dataflow.correction.intake import Intake, checker_for, take_conflicts
-from dataflow.correction.records import Ruling
-from dataflow.correction.rules import Evidence
+from dataflow.correction.intake.dlq import BATCH
+from dataflow.correction.intake.filing import Intake, checker_for, take_conflicts
+from dataflow.correction.rules import evidence, mappings
+from dataflow.correction.rules.repairs import Evidence
 from dataflow.correction.settings import NEEDS_EXTRA, CorrectionSettings, has_model
 from dataflow.correction.sql import decoded, queries
 from dataflow.correction.verdicts import Assessment, by_rules
 from dataflow.errors import Unavailable
-from dataflow.lifecycle import guarded
-from dataflow.retry import patiently
 from dataflow.store import runs, schema
 from dataflow.store.connection import Connection, connect, translated
 from dataflow.telemetry import logs
 from dataflow.telemetry.logs import log
+from dataflow.worker.lifecycle import guarded
+from dataflow.worker.retry import patiently
 
 if TYPE_CHECKING:
-    from dataflow.correction.learning import Learner
+    from dataflow.correction.model.learning import Learner
 
 T = TypeVar("T")
 
@@ -128,7 +130,7 @@ class Corrector:
         if self.settings.correction_model == "off":
             return
         if has_model():
-            from dataflow.correction.learning import Learner
+            from dataflow.correction.model.learning import Learner
 
             self._learner = Learner(self._intake)
         else:

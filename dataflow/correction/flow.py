@@ -17,11 +17,11 @@ from bytewax.outputs import DynamicSink, StatelessSinkPartition
 
 from dataflow.correction.corrector import Batch, Corrector
 from dataflow.correction.settings import CorrectionSettings
-from dataflow.lifecycle import guarded, lifecycle
-from dataflow.sources.pace import after
 from dataflow.telemetry import logs, server
 from dataflow.telemetry.health import health
 from dataflow.telemetry.logs import log
+from dataflow.worker.bytewax_compat.pace import after
+from dataflow.worker.lifecycle import guarded, lifecycle
 
 _QUIET_PAUSE = 0.1
 

@@ -6,7 +6,7 @@ from typing import get_args
 from prometheus_client import REGISTRY, Counter, Gauge
 from prometheus_client.metrics import MetricWrapperBase
 
-from dataflow.correction.cases import STATES, UNFINISHED
+from dataflow.correction.cases.listing import STATES, UNFINISHED
 from dataflow.correction.sql import queries
 from dataflow.correction.verdicts import Action, Stage
 from dataflow.store.connection import Connection

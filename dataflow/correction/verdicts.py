@@ -15,11 +15,11 @@ from dataflow.correction.drafts import (
     replaced,
     terms_of,
 )
-from dataflow.correction.rules import Evidence, Mended, Rules
+from dataflow.correction.rules.repairs import Evidence, Mended, Rules
 
 if TYPE_CHECKING:  # they need the `correction` extra
-    from dataflow.correction.candidates import Generators
-    from dataflow.correction.model import Model
+    from dataflow.correction.model.candidates import Generators
+    from dataflow.correction.model.scorer import Model
 
 Stage = Literal["rule", "model", "person", "producer"]
 Action = Literal["repair", "drop", "close", "amend", "reopen", "supersede"]

@@ -15,14 +15,14 @@ from dataflow.domain.envelope import Headers, unwrap
 from dataflow.domain.facts import Fact
 from dataflow.domain.spelling import Fields
 from dataflow.domain.values import Invalid, kafka_time
-from dataflow.items import DeadLetter, Facts, Messages, Receipt
 from dataflow.kafka.headers import headers_of
-from dataflow.lifecycle import guarded
 from dataflow.operators.sampling import Sampling
-from dataflow.run import Run
 from dataflow.store.ledger import Withheld
 from dataflow.store.positions import Position
 from dataflow.telemetry import logs, metrics, tracing
+from dataflow.worker.items import DeadLetter, Facts, Messages, Receipt
+from dataflow.worker.lifecycle import guarded
+from dataflow.worker.state import Run
 
 
 def decode(

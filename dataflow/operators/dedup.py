@@ -9,10 +9,10 @@ from xxhash import xxh3_64_intdigest as digest
 
 from dataflow.domain.accruals import Accruals
 from dataflow.domain.facts import Fact
-from dataflow.items import Changes, Facts, RollCall, Uncounted
-from dataflow.lifecycle import guarded
 from dataflow.operators.pages import PAGES, Page
 from dataflow.telemetry import logs, metrics
+from dataflow.worker.items import Changes, Facts, RollCall, Uncounted
+from dataflow.worker.lifecycle import guarded
 
 In = Facts | RollCall
 Out = Changes | RollCall | Uncounted

@@ -9,10 +9,10 @@ from xxhash import xxh3_64_intdigest as digest
 
 from dataflow.domain.accruals import Change
 from dataflow.domain.rows import Folded, Rows
-from dataflow.items import Changes, Report, RollCall
-from dataflow.lifecycle import guarded
 from dataflow.operators.pages import PAGES, Page
 from dataflow.telemetry import logs, metrics
+from dataflow.worker.items import Changes, Report, RollCall
+from dataflow.worker.lifecycle import guarded
 
 In = Changes | RollCall
 Out = Folded | Report

@@ -9,9 +9,9 @@ from typing import Final, Generic, TypeVar
 from bytewax.operators import StatefulBatchLogic
 from msgspec import Struct
 
-from dataflow.lifecycle import guarded
-from dataflow.snapshots import seal, unseal
 from dataflow.telemetry.health import health
+from dataflow.worker.lifecycle import guarded
+from dataflow.worker.snapshots import seal, unseal
 
 PAGES: Final = tuple(str(number) for number in range(16))
 

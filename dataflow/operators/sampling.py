@@ -9,10 +9,10 @@ from dataflow.domain.contract import Outcome, UnknownStatus, identify
 from dataflow.domain.envelope import Events
 from dataflow.domain.facts import Fact
 from dataflow.domain.values import Invalid, text
-from dataflow.items import Messages
 from dataflow.store.positions import Position
 from dataflow.telemetry import logs, tracing
 from dataflow.telemetry.trace_notes import Note, SampledFact
+from dataflow.worker.items import Messages
 
 # Asking the sampler costs about as much as all else that we do for an event.
 _OFFERS_PER_BATCH = 500

@@ -5,9 +5,9 @@ from collections import deque
 from dataflow.domain.counters import RowKey
 from dataflow.domain.facts import Fact
 from dataflow.domain.rows import Folded
-from dataflow.items import Progress
 from dataflow.sinks.work import Work
 from dataflow.store.positions import Position
+from dataflow.worker.items import Progress
 
 
 class CatchUp:

@@ -11,13 +11,13 @@ from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
 from dataflow.domain.values import INVALID_CODE
 from dataflow.errors import Unavailable
-from dataflow.items import DeadLetter, Progress, Receipt
 from dataflow.kafka import clients
-from dataflow.lifecycle import guarded
-from dataflow.retry import patiently
 from dataflow.settings import KafkaSettings
 from dataflow.telemetry import logs, metrics
 from dataflow.telemetry.health import health
+from dataflow.worker.items import DeadLetter, Progress, Receipt
+from dataflow.worker.lifecycle import guarded
+from dataflow.worker.retry import patiently
 
 _TUNING = {
     "linger.ms": 2,

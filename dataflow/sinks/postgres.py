@@ -3,15 +3,15 @@
 from bytewax.outputs import FixedPartitionedSink, StatefulSinkPartition
 
 from dataflow.domain.rows import Folded
-from dataflow.items import Progress, Report, SinkItem, Uncounted
-from dataflow.lifecycle import guarded
-from dataflow.run import Lead, Run
 from dataflow.sinks.catch_up import CatchUp
 from dataflow.sinks.sync import Sync
 from dataflow.sinks.work import Work
 from dataflow.sinks.writer import Writer
-from dataflow.snapshots import Mark, seal, unseal
 from dataflow.telemetry import metrics
+from dataflow.worker.items import Progress, Report, SinkItem, Uncounted
+from dataflow.worker.lifecycle import guarded
+from dataflow.worker.snapshots import Mark, seal, unseal
+from dataflow.worker.state import Lead, Run
 
 
 class PostgresSink(FixedPartitionedSink[SinkItem, bytes]):

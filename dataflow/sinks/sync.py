@@ -4,10 +4,10 @@ from time import monotonic
 
 from dataflow.domain.counters import Row, RowKey
 from dataflow.errors import BadState
-from dataflow.items import Report
 from dataflow.operators.pages import PAGES
-from dataflow.run import Lead
 from dataflow.sinks.work import Work
+from dataflow.worker.items import Report
+from dataflow.worker.state import Lead
 
 
 class Sync:

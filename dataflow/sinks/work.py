@@ -8,12 +8,12 @@ from time import time
 
 from dataflow.domain.counters import Row, RowKey
 from dataflow.domain.facts import Fact
-from dataflow.items import Progress
 from dataflow.store import ledger, positions, rows
 from dataflow.store.connection import Connection
 from dataflow.store.positions import Position
 from dataflow.telemetry import logs, metrics, tracing
 from dataflow.telemetry.trace_notes import Arrival, SampledFact
+from dataflow.worker.items import Progress
 
 _CONFLICT_BYTES = 1_000
 

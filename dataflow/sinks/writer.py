@@ -7,13 +7,13 @@ from threading import Condition
 from time import monotonic
 
 from dataflow.errors import Stale, Unavailable
-from dataflow.lifecycle import lifecycle
-from dataflow.retry import patiently
-from dataflow.run import Lead, Run
 from dataflow.sinks.work import Work
 from dataflow.store import ledger, runs
 from dataflow.store.connection import connect, queries, translated
 from dataflow.telemetry.health import health
+from dataflow.worker.lifecycle import lifecycle
+from dataflow.worker.retry import patiently
+from dataflow.worker.state import Lead, Run
 
 _FULL_BYTES = 40 * 2**20
 # In a backlog the same rows change again and again, so it pays to gather more before committing.

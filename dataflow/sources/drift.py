@@ -5,11 +5,11 @@ from time import monotonic
 
 from bytewax.inputs import FixedPartitionedSource, StatefulSourcePartition
 
-from dataflow.items import RollCall
-from dataflow.lifecycle import lifecycle
 from dataflow.operators.pages import PAGES
-from dataflow.run import Run
-from dataflow.sources.pace import Pace, after
+from dataflow.worker.bytewax_compat.pace import Pace, after
+from dataflow.worker.items import RollCall
+from dataflow.worker.lifecycle import lifecycle
+from dataflow.worker.state import Run
 
 
 class DriftCheck(FixedPartitionedSource[RollCall, None]):

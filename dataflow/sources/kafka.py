@@ -11,15 +11,15 @@ from bytewax.inputs import FixedPartitionedSource, StatefulSourcePartition
 from confluent_kafka import Consumer, KafkaError, Message, TopicPartition
 
 from dataflow.errors import BadState, Fatal
-from dataflow.items import Messages, Progress
 from dataflow.kafka import clients
-from dataflow.lifecycle import guarded, lifecycle
-from dataflow.retry import patiently
-from dataflow.run import Run
-from dataflow.sources.pace import Pace, after
 from dataflow.store.positions import Position
 from dataflow.telemetry import logs
 from dataflow.telemetry.health import health
+from dataflow.worker.bytewax_compat.pace import Pace, after
+from dataflow.worker.items import Messages, Progress
+from dataflow.worker.lifecycle import guarded, lifecycle
+from dataflow.worker.retry import patiently
+from dataflow.worker.state import Run
 
 BATCH = 1_000
 

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from bytewax.inputs import FixedPartitionedSource, StatefulSourcePartition
 
 from dataflow.errors import BadState
-from dataflow.items import Facts, RollCall
-from dataflow.lifecycle import guarded, lifecycle
-from dataflow.retry import patiently
-from dataflow.run import Lead, Run
 from dataflow.store import ledger
 from dataflow.store.connection import queries, session
 from dataflow.telemetry.health import health
+from dataflow.worker.items import Facts, RollCall
+from dataflow.worker.lifecycle import guarded, lifecycle
+from dataflow.worker.retry import patiently
+from dataflow.worker.state import Lead, Run
 
 Item = Facts | RollCall
 

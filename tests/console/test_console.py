@@ -6,10 +6,10 @@ from uuid import uuid4
 
 import pytest
 
+from dataflow.admin.reports.explanation import facts_of
 from dataflow.console import chart, timeline
-from dataflow.correction import previews
+from dataflow.correction.cases import previews
 from dataflow.correction.drafts import ACCRUAL, AGENT, AMOUNT, CURRENCY, terms_of
-from dataflow.inquiry.explanation import facts_of
 from dataflow.settings import DatabaseSettings
 from dataflow.store.connection import session
 from tests.console.site import TOKENS

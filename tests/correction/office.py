@@ -1,12 +1,12 @@
-"""A real worker, with the corrector, the commands on cases and a desk beside it."""
+"""A real worker, with the corrector, the commands on cases and a service beside it."""
 
 import json
 import sys
 from contextlib import contextmanager
 
-from dataflow.amendments.record import Author
-from dataflow.correction.desk import Desk
-from dataflow.local.ports import HOST, free_port
+from dataflow.admin.amend.record import Author
+from dataflow.correction.cases.service import CaseService
+from dataflow.demo.ports import HOST, free_port
 from dataflow.settings import Settings
 from dataflow.store.connection import session
 from tests.support.worker import Worker
@@ -78,7 +78,7 @@ class Office:
         return json.loads(result.stdout) if "--json" in arguments else result.stdout + result.stderr
 
     @contextmanager
-    def desk(self):
+    def service(self):
         environment = self.deployment.environment(currencies=CURRENCIES)
         own = {
             name.removeprefix("REWARDS_").lower(): value
@@ -86,5 +86,5 @@ class Office:
             if name.startswith("REWARDS_")
         }
         settings = Settings.model_validate(own)
-        with session(settings) as connection, Desk(connection, settings) as desk:
-            yield desk
+        with session(settings) as connection, CaseService(connection, settings) as service:
+            yield service

@@ -1,12 +1,12 @@
 """Messages through the corrector's pure stages, with no server."""
 
+from dataflow.admin.backfill.message import DEFAULT_TOPICS
 from dataflow.correction.checker import Checker
 from dataflow.correction.drafts import terms_of
-from dataflow.correction.letters import Letter
-from dataflow.correction.recognition import recognise
-from dataflow.correction.rules import Evidence, Rules
+from dataflow.correction.intake.letters import Letter
+from dataflow.correction.intake.recognition import recognise
+from dataflow.correction.rules.repairs import Evidence, Rules
 from dataflow.correction.verdicts import by_rules
-from dataflow.local.message import DEFAULT_TOPICS
 
 CHECKER = Checker({"RUB", "USD"})
 RULES = Rules(CHECKER, {("ToStatus", "7"): "Paid"})

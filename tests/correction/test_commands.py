@@ -10,9 +10,9 @@ from uuid import uuid4
 import pytest
 from click.testing import CliRunner
 
-from dataflow.amendments.record import Author
+from dataflow.admin.amend.record import Author
 from dataflow.cli.main import main
-from dataflow.correction import cases
+from dataflow.correction.cases import listing
 from dataflow.correction.refusals import Refused
 from tests.correction.office import ALICE, CURRENCIES
 from tests.support import reference
@@ -20,9 +20,9 @@ from tests.support.events import ABSENT
 
 
 def filed(office, *origins):
-    with office.desk() as desk:
-        desk.catch_up()
-        return cases.get(desk.connection, [office.find(origin).id for origin in origins])
+    with office.service() as service:
+        service.catch_up()
+        return listing.get(service.connection, [office.find(origin).id for origin in origins])
 
 
 def test_dead_letters_are_listed_masked_and_replayed_once_they_are_valid(office, deal):
@@ -61,13 +61,13 @@ def test_a_group_takes_one_answer_only_if_it_has_one_cause(office, deal):
     paid = [deal.paid(), deal.paid(accrual=uuid4())]
     origins = [office.dead_letter(each, ToStatus=3) for each in paid]
     chosen = filed(office, *origins, office.dead_letter(deal.cancelled(), ToStatus=4))
-    with office.desk() as desk:
+    with office.service() as service:
         with pytest.raises(Refused, match="different causes"):
-            desk.planner(ALICE).fix(chosen, {"ToStatus": "Paid"})
+            service.planner(ALICE).fix(chosen, {"ToStatus": "Paid"})
         with pytest.raises(Refused, match="one case at a time"):
-            desk.planner(ALICE).fix(chosen[:2], {"CommissionAmount.Value": "1"})
+            service.planner(ALICE).fix(chosen[:2], {"CommissionAmount.Value": "1"})
         with pytest.raises(Refused, match=r"ToStatus\.unknown"):
-            desk.planner(ALICE).fix(chosen[:1], {"ToStatus": "Payed"})
+            service.planner(ALICE).fix(chosen[:1], {"ToStatus": "Payed"})
 
     fix = ("cases", "fix", "--group", "ToStatus.number=3", "--set", "ToStatus=Paid")
     assert "0.00 -> 3,001.00" in office.command(*fix, "--dry-run", "--amounts")
@@ -98,11 +98,11 @@ def test_of_two_people_who_decide_one_case_the_second_is_told(office, deal):
     both_have_looked = Barrier(2)
 
     def decide(name):
-        with office.desk() as desk:
+        with office.service() as service:
             author = Author(name, None)
-            plans = desk.planner(author).fix([case], {"TenantId": str(uuid4())})
+            plans = service.planner(author).fix([case], {"TenantId": str(uuid4())})
             both_have_looked.wait()
-            return desk.carry_out(plans, author)[0]
+            return service.carry_out(plans, author)[0]
 
     with ThreadPoolExecutor() as pool:
         outcomes = list(pool.map(decide, ("alice", "bob")))
@@ -123,12 +123,12 @@ def test_a_person_picks_a_conflicts_winner_and_decisions_survive_a_rebuild(offic
     )
     chosen = {case.id: case for case in filed(office, *origins)}
     win, lose, mend, drop = (chosen[office.find(origin).id] for origin in origins)
-    with office.desk() as desk:
-        planner = desk.planner(ALICE)
+    with office.service() as service:
+        planner = service.planner(ALICE)
         plans = planner.drop([lose, drop]) + planner.fix([mend], {"TenantId": str(deal.tenant)})
-        outcomes = desk.wait(desk.carry_out(plans, ALICE), 60)
+        outcomes = service.wait(service.carry_out(plans, ALICE), 60)
         assert [each.result for each in outcomes] == ["dropped", "dropped", "applied"]
-        assert desk.carry_out(planner.accept([win]), ALICE)[0].result == "applied"
+        assert service.carry_out(planner.accept([win]), ALICE)[0].result == "applied"
     expected = reference.fold([winner, kept, mended])[deal.row]
     assert office.deployment.row(deal) == expected
 

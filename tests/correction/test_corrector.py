@@ -4,7 +4,7 @@ from uuid import uuid4
 
 import pytest
 
-from dataflow.correction import cases
+from dataflow.correction.cases import listing
 from tests.correction.office import ALICE
 from tests.correction.samples import INVESTOR, money, new_deal
 from tests.support import reference
@@ -19,9 +19,9 @@ def _corrector(office):
 
 def fix(office, origin, values):
     case = office.case(origin)
-    with office.desk() as desk:
-        plans = desk.planner(ALICE).fix(cases.get(desk.connection, [case.id]), values)
-        [outcome] = desk.carry_out(plans, ALICE)
+    with office.service() as service:
+        plans = service.planner(ALICE).fix(listing.get(service.connection, [case.id]), values)
+        [outcome] = service.carry_out(plans, ALICE)
     # New suggestions may have come between our look and our decision.
     if outcome.result == "refused" and "look again" in outcome.detail:
         fix(office, origin, values)

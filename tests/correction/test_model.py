@@ -3,12 +3,12 @@ from uuid import UUID, uuid4
 import pytest
 
 from bench.correction.quality import Score, measure
-from dataflow.correction import injection
-from dataflow.correction.candidates import LESSON, Generators, Signals
-from dataflow.correction.directory import Directory, Engagement
-from dataflow.correction.lessons import MEMORY, Book
-from dataflow.correction.model import NEVER, Model
-from dataflow.correction.teaching import teach
+from dataflow.correction.model import injection
+from dataflow.correction.model.candidates import LESSON, Generators, Signals
+from dataflow.correction.model.directory import Directory, Engagement
+from dataflow.correction.model.lessons import MEMORY, Book
+from dataflow.correction.model.scorer import NEVER, Model
+from dataflow.correction.model.teaching import teach
 from dataflow.correction.verdicts import Adviser
 from tests.correction.samples import INVESTOR, money, new_deal
 from tests.correction.stages import CHECKER, RULES, assess, fact, ledger, reading, terms

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dataflow.correction.dossier import masked
+from dataflow.correction.cases.details import masked
 from dataflow.correction.drafts import AMOUNT, COMPLETED
 from tests.correction.samples import INVESTOR, money
 from tests.correction.stages import assess, ledger, mended, reading, terms

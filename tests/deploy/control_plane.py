@@ -10,9 +10,9 @@ from pathlib import Path
 
 import trustme
 
-from dataflow.local import conda
-from dataflow.local.child import Child
-from dataflow.local.ports import HOST, free_port
+from dataflow.demo import conda
+from dataflow.demo.child import Child
+from dataflow.demo.ports import HOST, free_port
 from tests.support.waiting import PATIENCE_SECONDS
 
 ROOT = Path(__file__).parents[2]

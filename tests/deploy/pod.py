@@ -8,7 +8,7 @@ import signal
 import sysconfig
 from contextlib import suppress
 
-from dataflow.local.ports import free_port
+from dataflow.demo.ports import free_port
 from tests.support.worker import Worker
 
 

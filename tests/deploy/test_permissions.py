@@ -9,7 +9,7 @@ from uuid import uuid4
 import psycopg
 import pytest
 
-from dataflow.local.ports import HOST, free_port
+from dataflow.demo.ports import HOST, free_port
 from dataflow.store.connection import queries
 from tests.correction.office import Office
 from tests.deploy.privileges import KAFKA_USERS, grant_acls, grant_roles
@@ -80,7 +80,7 @@ def test_worker_counts_and_mirrors_and_the_corrector_repairs(office, deployment,
     office.worker.wait_for(lambda: topics.group_offsets() == topics.ends(), "the group's offsets")
 
 
-# `cases` decides through the same Desk as the console's forms.
+# `cases` decides through the same CaseService as the console's forms.
 def test_console_repairs_and_the_corrector_learns_and_supersedes(office, deployment, deal):
     origin = office.spoil(deal, DealCompletedAt="2026-01-15T12:00:00.1234567")
     case = office.case(origin)

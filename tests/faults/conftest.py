@@ -2,7 +2,7 @@
 
 import pytest
 
-from dataflow.local.apache_kafka import ApacheKafka
+from dataflow.demo.apache_kafka import ApacheKafka
 
 pytest.register_assert_rewrite("tests.faults.site", "tests.faults.catalogue")
 

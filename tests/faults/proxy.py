@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from threading import Event, Thread
 
-from dataflow.local.ports import HOST
+from dataflow.demo.ports import HOST
 
 
 @dataclass

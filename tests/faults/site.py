@@ -3,7 +3,7 @@
 from contextlib import ExitStack, suppress
 from random import Random
 
-from dataflow.local.ports import HOST, free_port
+from dataflow.demo.ports import HOST, free_port
 from tests.faults.proxy import Proxy
 from tests.faults.reader import Reader
 from tests.faults.traffic import Traffic

@@ -11,8 +11,8 @@ from time import monotonic
 import click
 import pytest
 
-from dataflow.local.apache_kafka import ApacheKafka
-from dataflow.local.postgres import Postgres
+from dataflow.demo.apache_kafka import ApacheKafka
+from dataflow.demo.postgres import Postgres
 from tests.faults.catalogue import FAULTS
 from tests.faults.site import Site
 from tests.support.database import Database

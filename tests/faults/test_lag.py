@@ -2,7 +2,7 @@
 
 from time import time
 
-from dataflow.local.postgres import Postgres
+from dataflow.demo.postgres import Postgres
 from tests.support.database import Database
 from tests.support.deployment import Deployment
 from tests.support.events import created

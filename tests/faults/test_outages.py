@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from dataflow.retry import BACKOFF
+from dataflow.worker.retry import BACKOFF
 from tests.faults import catalogue, operations
 from tests.faults.site import probe
 from tests.support.events import created

@@ -11,7 +11,7 @@ from confluent_kafka.admin import (
 )
 from cryptography.hazmat.primitives import serialization
 
-from dataflow.local.ports import HOST
+from dataflow.demo.ports import HOST
 from tests.support.events import created
 from tests.support.reference import fold
 from tests.support.secure_kafka import secure_kafka

@@ -7,8 +7,8 @@ import sysconfig
 from contextlib import contextmanager
 from pathlib import Path
 
-from dataflow.local.child import bare_environment
-from dataflow.local.ports import HOST, free_port
+from dataflow.demo.child import bare_environment
+from dataflow.demo.ports import HOST, free_port
 from tests.support.database import Database
 from tests.support.topics import Topics
 from tests.support.waiting import PATIENCE_SECONDS

@@ -1,6 +1,6 @@
 """Apache Kafka with SCRAM users and ACLs on its secure listener."""
 
-from dataflow.local.apache_kafka import ApacheKafka
+from dataflow.demo.apache_kafka import ApacheKafka
 
 _LOGIN = "org.apache.kafka.common.security.scram.ScramLoginModule required;"
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from dataflow.local.child import Child
+from dataflow.demo.child import Child
 from tests.support.waiting import PATIENCE_SECONDS, wait_for
 
 # Loopback is never behind the machine's proxy.

@@ -5,12 +5,12 @@ from urllib.parse import urlencode
 
 from fastapi import APIRouter, Request, Response
 
+from dataflow.admin.reports import explanation, table
+from dataflow.admin.reports.reading import snapshot
 from dataflow.console import statement
 from dataflow.console.database import queries
 from dataflow.console.web import PAGE, Console, Cursor, guid, redirect, render
 from dataflow.domain.facts import CANCELLED, CREATED, KINDS, PAID
-from dataflow.inquiry import explanation, table
-from dataflow.inquiry.reading import snapshot
 
 router = APIRouter(prefix="/agents")
 

@@ -2,12 +2,12 @@
 
 from fastapi import APIRouter, Request, Response
 
+from dataflow.admin.reports.reading import snapshot
 from dataflow.console.database import queries, rows_named
 from dataflow.console.web import PAGE, CaseId, Cause, Console, Cursor, redirect, render
 from dataflow.console.wording import group_url
-from dataflow.correction import cases, dossier, previews
+from dataflow.correction.cases import details, listing, previews
 from dataflow.correction.drafts import AGENT, KIND, differences
-from dataflow.inquiry.reading import snapshot
 
 router = APIRouter()
 
@@ -15,13 +15,13 @@ router = APIRouter()
 @router.get("/cases")
 def groups(request: Request, console: Console) -> Response:
     with console.database.session() as connection:
-        found = cases.groups(connection)
+        found = listing.groups(connection)
     return render(
         request,
         "cases",
         groups=[group for group in found if group.state == "open"],
         on_their_way=sum(group.cases for group in found if group.state == "repaired"),
-        trouble=console.lookout.intake.trouble,
+        trouble=console.background.intake.trouble,
     )
 
 
@@ -29,7 +29,7 @@ def groups(request: Request, console: Console) -> Response:
 def group(request: Request, console: Console, cause: Cause, after: Cursor = 0) -> Response:
     with console.database.session() as connection, snapshot(connection):
         ids = dict(queries.open_cases(connection, cause=cause, after=after, limit=PAGE + 1))
-        found = cases.get(connection, list(ids))
+        found = listing.get(connection, list(ids))
         total = queries.count_open_cases(connection, cause=cause)
     return render(request, "group", cause=cause, cases=found, total=total, after=after)
 
@@ -37,7 +37,7 @@ def group(request: Request, console: Console, cause: Cause, after: Cursor = 0) -
 @router.get("/cases/{case_id}")
 def case(request: Request, console: Console, case_id: CaseId) -> Response:
     with console.database.session() as connection, snapshot(connection):
-        found = dossier.of(connection, case_id)
+        found = details.of(connection, case_id)
         case = found.case
         effects = [
             previews.of_one_event(connection, each.fields) if each.action == "repair" else []
@@ -66,7 +66,7 @@ def case(request: Request, console: Console, case_id: CaseId) -> Response:
 def next_case(console: Console, case_id: CaseId) -> Response:
     """The next open case with the same cause, or else its group."""
     with console.database.session() as connection:
-        (case,) = cases.get(connection, [case_id])
+        (case,) = listing.get(connection, [case_id])
         later = dict(queries.open_cases(connection, cause=case.cause, after=case_id, limit=1))
     return redirect(f"/cases/{min(later)}" if later else group_url(case.cause))
 
@@ -74,5 +74,5 @@ def next_case(console: Console, case_id: CaseId) -> Response:
 @router.get("/history")
 def history(request: Request, console: Console, before: Cursor = 0) -> Response:
     with console.database.session() as connection:
-        found = cases.history(connection, before=before or None, limit=PAGE + 1)
+        found = listing.history(connection, before=before or None, limit=PAGE + 1)
     return render(request, "history", decisions=found, before=before)

@@ -4,13 +4,13 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
 
-from dataflow.amendments.record import Author
+from dataflow.admin.amend.record import Author
 from dataflow.console.access import Person
 from dataflow.console.database import rows_named
 from dataflow.console.forms import Decide, Protected
 from dataflow.console.reviews import Review
 from dataflow.console.web import CaseId, Cause, Console, Reviewer, redirect, render
-from dataflow.correction import cases
+from dataflow.correction.cases import listing
 from dataflow.correction.drafts import AGENT, REASON
 from dataflow.errors import Fatal
 
@@ -35,7 +35,7 @@ def decide(console: Console, person: Reviewer, case_id: CaseId, form: Posted) ->
     if form.version.data is None:
         raise HTTPException(400, "The form doesn't say which version of the case you saw.")
     with console.database.session() as connection:
-        (case,) = cases.get(connection, [case_id])
+        (case,) = listing.get(connection, [case_id])
     review = _review(person, case.cause, form)
     review.case, review.versions = case_id, {case_id: form.version.data}
     review.values = {
@@ -64,7 +64,7 @@ def show(request: Request, console: Console, review: Own) -> Response:
     stage, agent_id, rows = review.stage, None, []
     if stage == "done" and review.case and review.results:
         with console.database.session() as connection:
-            terms = cases.get(connection, [review.case])[0].terms or {}
+            terms = listing.get(connection, [review.case])[0].terms or {}
             agent_id, rows = terms.get(AGENT), rows_named(connection, terms)
     return render(request, "review", review=review, stage=stage, agent_id=agent_id, rows=rows)
 

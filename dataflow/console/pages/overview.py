@@ -4,10 +4,10 @@ from typing import Literal
 
 from fastapi import APIRouter, Request, Response
 
+from dataflow.admin.reports import worker_status
 from dataflow.console import chart
 from dataflow.console.web import Console, render
-from dataflow.correction import cases
-from dataflow.inquiry import standing
+from dataflow.correction.cases import listing
 
 router = APIRouter()
 
@@ -20,10 +20,10 @@ def overview(
     by: Literal["accrued", "paid", "won", "lost"] = "accrued",
 ) -> Response:
     with console.database.session() as connection:
-        worker = standing.worker(connection)
-        groups = cases.groups(connection, ["open"])
-    lookout = console.lookout
-    timeline, leaders = lookout.timeline.value, (lookout.leaders.value or {}).get(by, [])
+        worker = worker_status.worker(connection)
+        groups = listing.groups(connection, ["open"])
+    background = console.background
+    timeline, leaders = background.timeline.value, (background.leaders.value or {}).get(by, [])
     days = timeline.currencies if timeline else {}
     known = {*days, *(each.currency_id or "" for each in leaders)}
     currencies = sorted(known, key=lambda each: (-len(days.get(each, ())), each))
@@ -33,7 +33,7 @@ def overview(
         "overview",
         worker=worker,
         groups=groups,
-        lookout=lookout,
+        background=background,
         currencies=currencies,
         currency=currency,
         chart=chart.draw(days[currency]) if currency in days else None,

@@ -5,8 +5,8 @@ from uuid import uuid4
 
 import pytest
 
-from dataflow.local.ports import HOST
-from dataflow.local.postgres import Postgres
+from dataflow.demo.ports import HOST
+from dataflow.demo.postgres import Postgres
 from tests.console.site import Visitor, launch
 from tests.support.events import ABSENT, created
 

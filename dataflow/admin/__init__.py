@@ -1,0 +1,1 @@
+"""What an operator does: reports, amendments, taking a table over, and backfill."""

@@ -1,0 +1,1 @@
+"""Changing the ledger on purpose, with a preview and a record."""

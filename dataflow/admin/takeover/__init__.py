@@ -1,0 +1,1 @@
+"""Taking the table over from another consumer, and giving it back."""

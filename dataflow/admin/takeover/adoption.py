@@ -1,0 +1,120 @@
+"""Taking the table over from the old consumer."""
+
+from msgspec import Struct
+
+from dataflow.admin.amend import effects
+from dataflow.admin.amend.effects import RowChange
+from dataflow.admin.amend.record import Author, as_json, queries, record
+from dataflow.admin.amend.selection import Offsets
+from dataflow.admin.reports import worker_status
+from dataflow.admin.reports.reading import Advance, snapshot
+from dataflow.admin.reports.verification import Difference, Tally, differences
+from dataflow.errors import Fatal
+from dataflow.kafka.cluster import Cluster, PartitionKey
+from dataflow.kafka.group import Group
+from dataflow.settings import KafkaSettings
+from dataflow.store import positions, runs, shared_table
+from dataflow.store.connection import Connection
+from dataflow.store.connection import queries as store_queries
+
+
+class GroupOffset(Struct, frozen=True):
+    topic: str
+    partition: int
+    offset: int
+
+    @property
+    def key(self) -> PartitionKey:
+        return self.topic, self.partition
+
+
+class Adoption(Struct):
+    rows: list[Difference]
+    expired: list[Offsets]  # history that was gone before the shadow run could read it
+    withheld_dead_letters: int
+    offsets: list[GroupOffset]  # where the old consumer would go on
+    old_counters_digest: int
+    number: int | None = None  # once it has been made
+
+
+def preview(
+    connection: Connection, cluster: Cluster, settings: KafkaSettings, advance: Advance
+) -> Adoption:
+    """Raises Fatal if the table can't be adopted now. It takes no lock."""
+    with snapshot(connection):
+        return _plan(connection, cluster, settings, advance)
+
+
+def adopt(
+    connection: Connection,
+    cluster: Cluster,
+    settings: KafkaSettings,
+    author: Author,
+    previewed: Adoption | None,
+    advance: Advance,
+) -> Adoption:
+    """Save the old counters and offsets, write our rows and leave shadow, in one transaction.
+
+    Events that the shadow run has read since `previewed` count too, as they would a moment later.
+    """
+    with connection.unhurried(), runs.amending(connection):
+        queries.lock_rows(connection, agents=None)
+        plan = _plan(connection, cluster, settings, advance)
+        if previewed and _old_side(plan) != _old_side(previewed):
+            raise Fatal(
+                "The old counters or offsets have changed since the preview, so the old consumer "
+                "may still be running. Nothing was changed."
+            )
+        group = settings.consumer_group
+        plan.number = record(connection, "adopt", f"group {group}", author)
+        queries.save_adoption(
+            connection, amendment=plan.number, consumer_group=group, offsets=as_json(plan.offsets)
+        )
+        changes = [RowChange(d.agent_user_id, d.tenant_id, d.table, d.ledger) for d in plan.rows]
+        effects.write(connection, changes)
+        queries.set_shadow(connection, shadow=False)
+        store_queries.ask_to_start_over(connection)  # the replay sends the withheld dead letters
+    return plan
+
+
+def refuse_members(cluster: Cluster, settings: KafkaSettings) -> None:
+    if members := cluster.group_members():
+        raise Fatal(
+            f"Group {settings.consumer_group} has live members ({', '.join(members)}). "
+            "Stop the old consumer first. Nothing was changed."
+        )
+
+
+def _plan(
+    connection: Connection, cluster: Cluster, settings: KafkaSettings, advance: Advance
+) -> Adoption:
+    run = runs.latest(connection)
+    if run is None:
+        raise Fatal("No worker has run on this database. Start one: it goes into shadow by itself.")
+    if not run.shadow:
+        raise Fatal("The table is ours already, so there is nothing to adopt.")
+    refuse_members(cluster, settings)
+    shared_table.check(connection)
+
+    theirs = (settings.created_topic, settings.status_topic)
+    reached = {each.key: each.position for each in positions.current(connection, theirs)}
+    keys = [(name, n) for name, t in cluster.inputs().items() for n in range(t.partitions)]
+    keys = [key for key in keys if key[0] in theirs]
+    # Where it has committed nothing it has read nothing, and Kafka can't take a commit back.
+    offsets = cluster.starts(keys) | Group(settings).offsets(keys)
+    if any(reached.get(key, 0) < offset for key, offset in offsets.items()):
+        raise Fatal(
+            "The shadow run hasn't read as far as the old consumer, so the numbers would go back. "
+            "With a worker running, use `agent-performance wait`, then try again."
+        )
+    return Adoption(
+        list(differences(connection, Tally(), advance)),
+        [Offsets(*gap) for gap in queries.gaps_met_in_shadow(connection)],
+        worker_status.worker(connection).withheld_dead_letters,
+        [GroupOffset(*key, offset) for key, offset in sorted(offsets.items())],
+        int(queries.counters_digest(connection)),
+    )
+
+
+def _old_side(plan: Adoption) -> object:
+    return plan.old_counters_digest, plan.offsets

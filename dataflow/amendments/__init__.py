@@ -1,1 +1,0 @@
-"""Changing the numbers on purpose: amendments to the ledger, and adopting the table."""

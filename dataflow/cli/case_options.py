@@ -1,0 +1,41 @@
+"""What the commands on cases share: some options, and a service that has caught up with the DLQ."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import click
+
+from dataflow.cli.conventions import login, progress
+from dataflow.cli.parameters import CAUSE
+from dataflow.correction.cases.service import CaseService
+from dataflow.errors import Unavailable
+from dataflow.settings import Settings
+from dataflow.store.connection import session
+from dataflow.telemetry import logs
+
+amounts_option = click.option("--amounts", is_flag=True, help="Show amounts instead of masks.")
+group_option = click.option(
+    "--group", "--reason", type=CAUSE, help="A cause as `list` prints it, or a whole reason."
+)
+by_option = click.option("--by", default=login, help="Who decides. Default: your login.")
+
+
+@contextmanager
+def open_service() -> Iterator[CaseService]:
+    settings = Settings.load()
+    logs.configure("warning")
+    with session(settings) as connection, CaseService(connection, settings) as service:
+        try:
+            with progress("Reading the DLQ") as advance:
+                service.catch_up(advance)
+        except Unavailable as outage:
+            if outage.dependency != "kafka":
+                raise
+            click.echo(f"Warning: {outage}. The latest dead letters may be missing.", err=True)
+        yield service
+
+
+def with_conflicts() -> bool:
+    """Whether the command was called as one of `cases`, not of `dlq`."""
+    parent = click.get_current_context().parent
+    return parent is None or parent.command.name != "dlq"

@@ -1,0 +1,92 @@
+"""All that is too slow for a request, or needs Kafka, kept fresh in the background."""
+
+from collections.abc import Callable, Iterator
+from threading import Event, Thread
+from time import monotonic
+from typing import Generic, TypeVar
+
+from dataflow.admin.reports import table, worker_status
+from dataflow.admin.reports.table import COUNTERS, Lifetime
+from dataflow.console import errors, timeline
+from dataflow.console.settings import ConsoleSettings
+from dataflow.correction.cases.service import CaseService
+from dataflow.kafka.cluster import Cluster
+from dataflow.store.connection import Connection, session
+
+T = TypeVar("T")
+
+_PAUSE_SECONDS = 2
+_LONGEST_PAUSE_SECONDS = 30
+
+
+class Watch(Generic[T]):
+    """The latest of a series of readings. After a failure it has none, and starts a new series."""
+
+    def __init__(
+        self,
+        settings: ConsoleSettings,
+        stopping: Event,
+        readings: Callable[[Connection], Iterator[T]],
+    ) -> None:
+        self.value: T | None = None
+        self.trouble: str | None = None
+        self._settings, self._stopping, self._readings = settings, stopping, readings
+        Thread(target=self._run, daemon=True).start()
+
+    def _run(self) -> None:
+        while not self._stopping.is_set():
+            try:
+                with session(self._settings) as connection:
+                    self._follow(self._readings(connection))
+            except Exception as error:
+                self.value, self.trouble = None, errors.told(error, already=self.trouble)
+                self._stopping.wait(_PAUSE_SECONDS)
+
+    def _follow(self, readings: Iterator[T]) -> None:
+        began = monotonic()
+        for reading in readings:
+            self.value, self.trouble = reading, None
+            # A costly reading is taken less often, so that the worker keeps the database.
+            pause = min(max(_PAUSE_SECONDS, 10 * (monotonic() - began)), _LONGEST_PAUSE_SECONDS)
+            if self._stopping.wait(pause):
+                return
+            began = monotonic()
+
+
+class Background:
+    def __init__(self, settings: ConsoleSettings) -> None:
+        self._settings, self._stopping = settings, Event()
+        self.partitions = Watch(settings, self._stopping, self._partitions)
+        self.leaders = Watch(settings, self._stopping, self._leaders)
+        self.timeline = Watch(settings, self._stopping, self._timeline)
+        self.intake = Watch(settings, self._stopping, self._intake)
+
+    @property
+    def lag(self) -> int | None:
+        partitions = self.partitions.value
+        return None if partitions is None else sum(each.lag for each in partitions)
+
+    def close(self) -> None:
+        self._stopping.set()
+
+    def _partitions(self, connection: Connection) -> Iterator[list[worker_status.Partition]]:
+        cluster = Cluster(self._settings)
+        while True:
+            yield worker_status.partitions(connection, cluster)
+
+    def _leaders(self, connection: Connection) -> Iterator[dict[str, list[Lifetime]]]:
+        while True:
+            yield {counter: table.top(connection, counter) for counter in COUNTERS}
+
+    def _timeline(self, connection: Connection) -> Iterator[timeline.Timeline]:
+        known = timeline.Timeline()
+        while True:
+            known = timeline.advanced(connection, known)
+            yield known
+
+    def _intake(self, connection: Connection) -> Iterator[None]:
+        """Files new cases and sends and settles repairs, so the corrector needn't be running."""
+        with CaseService(connection, self._settings) as service:
+            while True:
+                service.catch_up()
+                yield

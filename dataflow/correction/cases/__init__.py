@@ -1,0 +1,1 @@
+"""Cases: listing them, deciding them, and sending their repairs."""

@@ -1,0 +1,74 @@
+"""Conflicts as cases. A winner is put into the ledger by an amendment."""
+
+from collections.abc import Sequence
+
+from dataflow.admin.amend import amendments
+from dataflow.admin.amend.record import Author
+from dataflow.correction.cases import listing, records
+from dataflow.correction.cases.listing import Case
+from dataflow.correction.cases.records import Ruling
+from dataflow.correction.drafts import ACCRUAL, KIND, Fields, replaced, terms_of
+from dataflow.correction.intake.filing import take_conflicts
+from dataflow.correction.rules import evidence
+from dataflow.correction.sql import queries
+from dataflow.correction.verdicts import Verdict, superseded
+from dataflow.errors import Fatal
+from dataflow.settings import Topics
+from dataflow.store.connection import Connection
+from dataflow.store.connection import queries as store_queries
+
+_CORRECTOR = Author("corrector", "The producer's own event replaces a repair.")
+
+
+def let_win(connection: Connection, winners: Sequence[Case], author: Author) -> None:
+    """One amendment for them all, since each restarts the worker."""
+    found = queries.conflict_origins(connection, ids=[case.id for case in winners])
+    origins = {(topic, partition, offset): accrual for accrual, topic, partition, offset in found}
+    if len(origins) < len(winners):
+        raise Fatal("A conflict has been settled meanwhile, so nothing was changed. Look again.")
+    amendments.supersede(connection, origins, author)
+
+
+def let_lose(connection: Connection, losers: Sequence[Fields], author: Author) -> None:
+    """Uphold the ledger's fact, unless it has another open conflict."""
+    if losers:
+        take_conflicts(connection)
+    for accrual, kind in sorted({(terms[ACCRUAL], terms[KIND]) for terms in losers}):
+        if not queries.has_open_conflict(connection, accrual=accrual, kind=kind):
+            amendments.uphold(connection, accrual, kind, author)
+
+
+def close_settled(connection: Connection) -> None:
+    """End the cases of conflicts that an amendment has settled, whoever made it."""
+    settled = listing.get(connection, [case for (case,) in queries.settled_conflicts(connection)])
+    verdict = Verdict("rule", "rules", "close", "an amendment has settled its fact")
+    records.record(connection, [Ruling(case, verdict) for case in settled])
+
+
+def supersede_repairs(connection: Connection, topics: Topics) -> bool:
+    """Replace every repair that the producer has contradicted. Returns whether there was any."""
+    producers = [topics.created_topic, topics.status_topic]
+    if not list(queries.contradicted_repairs(connection, topics=producers)):
+        return False
+    with connection.transaction():
+        store_queries.lock_ledger(connection)
+        close_settled(connection)
+        pairs = dict(queries.contradicted_repairs(connection, topics=producers))
+        by_id = {c.id: c for c in listing.get(connection, [*pairs, *filter(None, pairs.values())])}
+        ledger = evidence.gather(connection, [by_id[winner].draft.accrual for winner in pairs])
+        rulings = []
+        for winner, repair in pairs.items():
+            own = by_id[winner].draft.fields
+            fact = ledger.stated(own)
+            assert fact is not None
+            why = "it is the producer's own event, and the ledger's was a repair"
+            changes = replaced(terms_of(fact), own, why)
+            verdict = Verdict("rule", "rules", "amend", why, changes, own)
+            rulings.append(Ruling(by_id[winner], verdict))
+            if repair:
+                verdict = superseded(terms_of(fact), own)
+                rulings.append(Ruling(by_id[repair], verdict, to_study=True))
+        taken = records.record(connection, rulings)
+        if winners := [by_id[winner] for winner in pairs if winner in taken]:
+            let_win(connection, winners, _CORRECTOR)
+    return bool(winners)

@@ -1,0 +1,116 @@
+"""Sending decided repairs to the corrected topic, and seeing what the ledger makes of them.
+
+A repair is decided in PostgreSQL first and sent afterwards. A crash in between sends the same
+message again, which the worker skips as a duplicate.
+"""
+
+from decimal import Decimal
+from typing import Any
+
+import msgspec
+from confluent_kafka import KafkaError, KafkaException, Producer
+
+from dataflow.admin.amend.record import Author
+from dataflow.correction.cases import conflicts, listing, records
+from dataflow.correction.cases.records import Ruling
+from dataflow.correction.drafts import (
+    ACCRUAL,
+    AMOUNT,
+    CURRENCY,
+    FIELDS,
+    KIND,
+    Fields,
+    differences,
+    terms_of,
+)
+from dataflow.correction.intake.dlq import BATCH
+from dataflow.correction.intake.letters import is_repair
+from dataflow.correction.rules import evidence
+from dataflow.correction.sql import queries
+from dataflow.correction.verdicts import Verdict, superseded
+from dataflow.domain.facts import CREATED
+from dataflow.kafka import clients
+from dataflow.settings import KafkaSettings
+from dataflow.store.connection import Connection
+from dataflow.store.connection import queries as store_queries
+
+_TUNING = {"linger.ms": 2, "message.timeout.ms": 10_000, "enable.idempotence": True}
+_CORRECTOR = Author("corrector", "A repair came after its fact.")
+_encode = msgspec.json.Encoder(decimal_format="number").encode
+
+
+class Outbox:
+    def __init__(self, settings: KafkaSettings) -> None:
+        self._settings = settings
+        self._producer: Producer | None = None
+
+    def send(self, connection: Connection) -> None:
+        """Blocks until Kafka has every decided repair. Raises Unavailable or Fatal."""
+        while True:
+            with connection.transaction():
+                repairs = list(queries.unsent_repairs(connection, limit=BATCH))
+                if repairs:
+                    self._produce(repairs)
+                    queries.mark_sent(connection, ids=[case for case, *_ in repairs])
+            if len(repairs) < BATCH:
+                return
+
+    def _produce(self, repairs: list[tuple[int, str, str, str | None]]) -> None:
+        # Some errors are the end of an idempotent producer, so only one that succeeds is kept.
+        producer, self._producer = self._producer or clients.producer(self._settings, _TUNING), None
+        topic = self._settings.corrected_topic
+        reports: list[KafkaError | None] = []
+        try:
+            for _, message_id, stored, occurred_at in repairs:
+                terms = msgspec.json.decode(stored, type=Fields)
+                metadata = {"MessageId": message_id, "OccurredAt": occurred_at}
+                producer.produce(
+                    topic,
+                    _event(terms),
+                    terms[ACCRUAL].encode(),
+                    headers=[(name, value) for name, value in metadata.items() if value],
+                    on_delivery=lambda error, _: reports.append(error),
+                )
+            producer.flush()
+        except KafkaException as refusal:
+            reports.append(refusal.args[0])
+        if error := next(filter(None, reports), None):
+            raise clients.translate(error, f"topic {topic}")
+        self._producer = producer
+
+
+def _event(terms: Fields) -> bytes:
+    """Only the contract's fields: nothing else of the original leaves the DLQ."""
+    event: dict[str, Any] = {field: terms[field] for field in FIELDS if terms.get(field)}
+    money = {"Value": Decimal(event.pop(AMOUNT)), "CurrencyId": event.pop(CURRENCY)}
+    if event[KIND] == CREATED:
+        del event[KIND]
+    return _encode(event | {"CommissionAmount": money})
+
+
+def settle(connection: Connection) -> None:
+    """End each repaired case whose fact is in the ledger, whichever message brought it."""
+    if not store_queries.has_indexes(connection):
+        return  # a first load is under way, and each look-up would read the whole ledger
+    beaten = listing.get(connection, [case for (case,) in queries.mark_applied(connection)])
+    ledger = evidence.gather(connection, [(case.terms or {}).get(ACCRUAL) for case in beaten])
+    rulings = []
+    for case in beaten:
+        if case.state != "repaired" or not case.terms or not (fact := ledger.stated(case.terms)):
+            continue
+        if not differences(case.terms, terms_of(fact)):
+            why = "another message brought the same fact first"
+            verdict = Verdict("rule", "rules", "close", why, fields=case.terms)
+        elif is_repair(fact.message_id):
+            why = "another repair stated this fact first, in other terms"
+            verdict = Verdict("rule", "rules", "reopen", why)
+        else:
+            verdict = superseded(case.terms, terms_of(fact))
+        rulings.append(Ruling(case, verdict, to_study=verdict.action == "supersede"))
+    # The worker has stored each repair that lost as a conflict, which now needs nobody.
+    lost = [case.terms or {} for case, verdict, _ in rulings if verdict.action != "close"]
+    with connection.transaction():
+        if lost:
+            store_queries.lock_ledger(connection)
+        records.record(connection, rulings)
+        conflicts.let_lose(connection, lost, _CORRECTOR)

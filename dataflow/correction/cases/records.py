@@ -1,0 +1,67 @@
+"""Writing down what has been decided about cases, and what hasn't."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from dataflow.correction.cases.listing import Case, State
+from dataflow.correction.model import lessons
+from dataflow.correction.sql import encoded, queries
+from dataflow.correction.verdicts import Action, Assessment, Verdict
+from dataflow.store.connection import Connection
+
+STATE_AFTER: dict[Action, State] = {
+    "repair": "repaired",
+    "drop": "dropped",
+    "close": "redundant",
+    "amend": "applied",
+    "reopen": "open",
+    "supersede": "superseded",
+}
+
+
+class Ruling(NamedTuple):
+    """A verdict on a case as it was seen. Once recorded, it is a decision."""
+
+    case: Case
+    verdict: Verdict
+    to_study: bool = False  # the model is to draw lessons from it
+
+
+def record(connection: Connection, rulings: Iterable[Ruling]) -> set[int]:
+    """Returns the cases that took their verdict. Somebody else has changed the others since."""
+    decisions = [
+        {
+            "id": case.id,
+            "version": case.version,
+            "state": STATE_AFTER[verdict.action],
+            "terms": verdict.fields or None,
+            "stage": verdict.stage,
+            "by": verdict.by,
+            "action": verdict.action,
+            "evidence": verdict.evidence,
+            "changes": verdict.changes,
+            "confidence": verdict.confidence,
+            "to_study": to_study,
+        }
+        for case, verdict, to_study in sorted(rulings, key=lambda ruling: ruling.case.id)
+    ]
+    if not decisions:
+        return set()
+    return {case for (case,) in queries.record_decisions(connection, decisions=encoded(decisions))}
+
+
+def park(connection: Connection, undecided: Iterable[tuple[Case, Assessment]]) -> None:
+    """Leave cases for a person, with what the stages have made of them."""
+    cases = [
+        {
+            "id": case.id,
+            "version": case.version,
+            "doubts": case.doubts if case.person_only and case.doubts else assessment.doubts,
+            "suggestions": assessment.suggestions,
+            "symptoms": lessons.symptoms(assessment.draft),
+            "accrual_id": assessment.draft.accrual,
+        }
+        for case, assessment in undecided
+    ]
+    if cases:
+        queries.park_cases(connection, cases=encoded(cases))

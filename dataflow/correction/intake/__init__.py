@@ -1,0 +1,1 @@
+"""From a dead letter to a case."""

@@ -1,0 +1,196 @@
+"""Giving each dead letter and each conflict its case. Anyone may do it, and any number at once."""
+
+import re
+from collections.abc import Callable, Sequence
+from time import monotonic
+from typing import Any
+
+from dataflow.correction.cases import records
+from dataflow.correction.cases.listing import CONFLICT, Case
+from dataflow.correction.cases.records import Ruling
+from dataflow.correction.checker import Checker
+from dataflow.correction.drafts import FIELDS, KIND, Draft, terms_of
+from dataflow.correction.intake.dlq import BATCH, Dlq, Extent
+from dataflow.correction.intake.letters import Letter, Origin
+from dataflow.correction.intake.recognition import Reading, recognise
+from dataflow.correction.sql import decoded, encoded, queries
+from dataflow.correction.verdicts import Verdict
+from dataflow.domain.contract import UnknownStatus
+from dataflow.domain.facts import Fact
+from dataflow.domain.values import Invalid
+from dataflow.errors import Unavailable
+from dataflow.settings import KafkaSettings, Settings
+from dataflow.store import shared_table
+from dataflow.store.connection import Connection
+from dataflow.telemetry.logs import log
+
+_SURVEY_SECONDS = 10
+_SILENCE_SECONDS = 15
+_NAMED = "|".join(map(re.escape, (*FIELDS, "CommissionAmount", "FromStatus", "Message")))
+_is_reason = re.compile(rf"(?:{_NAMED})\.[a-z-]{{1,16}}".encode()).fullmatch
+
+
+class Intake:
+    def __init__(self, settings: KafkaSettings, checker: Checker) -> None:
+        self.dlq = Dlq(settings)
+        self._inputs = settings.inputs
+        self._checker = checker
+        self._extent: Extent | None = None
+        self._surveyed_at = self._moved_at = 0.0
+        self._latest: dict[str, Reading] = {}  # saves reading the last batch from Kafka again
+        self.unread = 0  # as of the last survey
+
+    def take(self, connection: Connection, wait: float = 0) -> int:
+        """File one batch of letters, with the positions after it. Returns how many there were."""
+        if self._extent is None or monotonic() - self._surveyed_at > _SURVEY_SECONDS:
+            self._survey()
+        extent, self._extent = self._extent, None  # after a failure, look again
+        assert extent is not None
+        log_id = {"topic": self.dlq.topic, "kafka_id": extent.kafka_id}
+        stored = dict(queries.dlq_positions(connection, **log_id))
+        before = {p: self._opening(p, stored.get(p), held) for p, held in extent.offsets.items()}
+        letters, after = self.dlq.read(before, wait) if before else ([], {})
+
+        moved = [{"partition": p, "position": at} for p, at in after.items() if at != stored.get(p)]
+        if moved:
+            with connection.transaction():
+                self._file(connection, letters)
+                queries.set_dlq_position(connection, [log_id | each for each in moved])
+        # What we have read shows how far a partition goes now, whatever the survey said.
+        offsets = {p: range(r.start, max(r.stop, after[p])) for p, r in extent.offsets.items()}
+        self.unread = sum(held.stop - after[partition] for partition, held in offsets.items())
+        if moved or not self.unread:
+            self._moved_at = monotonic()
+        elif monotonic() - self._moved_at > _SILENCE_SECONDS:
+            self._moved_at = monotonic()
+            raise Unavailable("kafka", f"topic {self.dlq.topic}: no answer")
+        self._extent = Extent(extent.kafka_id, offsets)
+        return len(letters)
+
+    def take_all(self, connection: Connection, advance: Callable[[int, int], object]) -> None:
+        """File all that the DLQ holds now. `advance` is told how many are done, and of how many."""
+        self._survey()
+        done = self.take(connection)
+        while self.unread:
+            advance(done, done + self.unread)
+            done += self.take(connection, 0.02)
+
+    def readings(self, cases: Sequence[Case]) -> dict[int, Reading]:
+        """The cases' letters, read as we would read them now. Expired ones are left out."""
+        found = {c.id: self._latest[c.identity] for c in cases if c.identity in self._latest}
+        letters = self.letters([case for case in cases if case.id not in found])
+        return found | {case: self._recognise(letter) for case, letter in letters.items()}
+
+    def letters(self, cases: Sequence[Case]) -> dict[int, Letter]:
+        places = {
+            (case.dlq_partition, case.dlq_offset): case
+            for case in cases
+            if case.dlq_partition is not None and case.dlq_offset is not None
+        }
+        found = self.dlq.fetch(places) if places else {}
+        return {
+            places[place].id: letter
+            for place, letter in found.items()
+            if letter.identity == places[place].identity  # or the topic has been made anew
+        }
+
+    def _survey(self) -> None:
+        self._extent, self._surveyed_at = self.dlq.extent(), monotonic()
+        self._moved_at = self._moved_at or monotonic()
+
+    def _opening(self, partition: int, stored: int | None, held: range) -> int:
+        """Where to read from: the stored position, if the partition still holds it."""
+        if stored is None:
+            return held.start
+        if stored > held.stop:
+            # Somebody else has read further since our survey, or the log has been made anew.
+            held = self.dlq.extent().offsets.get(partition, held)
+        if stored < held.start:
+            log.warning("dlq-gap", partition=partition, expired_unread=held.start - stored)
+        return stored if held.start <= stored <= held.stop else held.start
+
+    def _recognise(self, letter: Letter) -> Reading:
+        return recognise(letter, self._inputs, self._checker)
+
+    def _file(self, connection: Connection, letters: list[Letter]) -> None:
+        cases, self._latest = [], {}
+        known = self._reopen(connection, [letter for letter in letters if letter.repair_id])
+        for letter in letters:
+            if letter.repair_id in known:
+                continue
+            identity = letter.identity
+            draft, _, origin = self._latest[identity] = self._recognise(letter)
+            reason = self._reason(letter, origin)
+            field = reason.rpartition(".")[0]
+            # Each faulty code is a cause of its own, since each needs its own answer.
+            is_coded = field in draft.faults and draft.symptom(field).startswith(f"{reason}=")
+            cause = draft.symptom(field) if is_coded else reason
+            cases.append(
+                _case(identity, reason, cause, letter.received_at, origin, draft)
+                | {"dlq_partition": letter.partition, "dlq_offset": letter.offset}
+                | {"person_only": letter.repair_id is not None}
+            )
+        if cases:
+            queries.file_cases(connection, cases=encoded(cases))
+
+    def _reason(self, letter: Letter, origin: Origin | None) -> str:
+        """The worker's reason. An earlier consumer's may quote the message, so we find our own."""
+        given = letter.headers.get("dlq.reason")
+        if given and _is_reason(given):
+            return given.decode()
+        carries = self._inputs[origin.topic] if origin else "either"
+        try:
+            self._checker.read(carries, letter.value, list(letter.headers.items()))
+        except Invalid as invalid:
+            return invalid.reason
+        except UnknownStatus:
+            return f"{KIND}.unknown"
+        return "Message.valid"
+
+    def _reopen(self, connection: Connection, refused: list[Letter]) -> set[str]:
+        """Hand repairs that came back to a person. Returns the ids of those that have a case."""
+        if not refused:
+            return set()
+        by_id = {letter.repair_id or "": letter for letter in refused}
+        identities = [repair_id.split(":")[1] for repair_id in by_id]
+        cases = decoded(queries.cases_by_identity(connection, identities=identities), Case)
+        rulings = []
+        for case in cases:
+            if case.state == "repaired" and case.message_id in by_id:
+                why = f"the worker refused the repair: {self._reason(by_id[case.message_id], None)}"
+                rulings.append(Ruling(case, Verdict("rule", "rules", "reopen", why)))
+        records.record(connection, rulings)
+        found = {case.identity for case in cases}
+        return {repair_id for repair_id in by_id if repair_id.split(":")[1] in found}
+
+
+def checker_for(connection: Connection, settings: Settings) -> Checker:
+    """The contract as a worker with these settings holds it."""
+    guid_currencies = shared_table.needs_guid_currencies(connection)
+    return Checker(settings.currencies, guid_currencies=guid_currencies)
+
+
+def take_conflicts(connection: Connection, since: int = -1) -> None:
+    """File the conflicts that the worker has stored in later commits than `since`."""
+    while rows := list(queries.new_conflicts(connection, since=since, limit=10 * BATCH)):
+        cases = []
+        for identity, at, topic, partition, offset, *fact in rows:
+            origin, draft = Origin(topic, partition, offset), Draft(terms_of(Fact(*fact)))
+            cases.append(_case(identity, CONFLICT, CONFLICT, at, origin, draft))
+        queries.file_cases(connection, cases=encoded(cases))
+
+
+def _case(
+    identity: str, reason: str, cause: str, at: object, origin: Origin | None, draft: Draft
+) -> dict[str, Any]:
+    return {
+        "identity": identity,
+        "reason": reason,
+        "cause": cause,
+        "received_at": at,
+        "origin": origin,
+        "draft": draft,
+        "accrual_id": draft.accrual,
+        "kind": draft.fields.get(KIND),
+        "person_only": False,
+    }

@@ -1,0 +1,1 @@
+"""The second stage: suggestions, learned from what people decide."""

@@ -1,0 +1,59 @@
+"""Who is known: the agents and agencies of the table, and when each worked with which."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import datetime
+from functools import lru_cache
+from typing import NamedTuple
+
+from rapidfuzz import process
+from rapidfuzz.distance import Levenshtein
+
+from dataflow.correction.drafts import AGENT, TENANT
+from dataflow.correction.intake.privacy import bare
+
+_MAX_TYPOS = 3
+# Random GUIDs are some 27 edits apart. Sequential ones are within this, and so are rivals.
+_NEIGHBOURHOOD = 12
+
+
+class Engagement(NamedTuple):
+    agent: str
+    tenant: str
+    currency: str | None
+    deals: int
+    first: datetime | None
+    last: datetime | None
+
+
+class Near(NamedTuple):
+    id: str
+    distance: int
+    rivals: int  # other known ids in its neighbourhood
+
+
+class Directory:
+    def __init__(self, engagements: Iterable[Engagement]) -> None:
+        self.of_agent: defaultdict[str, list[Engagement]] = defaultdict(list)
+        self.of_tenant: defaultdict[str, list[Engagement]] = defaultdict(list)
+        for each in engagements:
+            self.of_agent[each.agent].append(each)
+            self.of_tenant[each.tenant].append(each)
+        self.ids = {AGENT: list(self.of_agent), TENANT: list(self.of_tenant)}
+        self._digits = {f: [each.replace("-", "") for each in ids] for f, ids in self.ids.items()}
+        self.near = lru_cache(maxsize=4096)(self._near)
+
+    def _near(self, field: str, mangled: str, unknown: str | None = None) -> Near | None:
+        """The known id closest to a mangled one, as if we had never heard of `unknown`."""
+        found = process.extract(
+            bare(mangled),
+            self._digits[field],
+            scorer=Levenshtein.distance,
+            score_cutoff=_NEIGHBOURHOOD,
+            limit=5,
+        )
+        known = [(self.ids[field][index], int(distance)) for _, distance, index in found]
+        known = [each for each in known if each[0] != unknown]
+        if not known or known[0][1] > _MAX_TYPOS:
+            return None
+        return Near(*known[0], rivals=len(known) - 1)

@@ -1,0 +1,110 @@
+"""Keeping the model's stage up to date with the ledger and with people's decisions."""
+
+from collections.abc import Iterator
+from time import monotonic
+
+from dataflow.correction.cases import listing
+from dataflow.correction.drafts import Draft, Loose
+from dataflow.correction.intake.filing import Intake
+from dataflow.correction.model import injection, lessons
+from dataflow.correction.model.candidates import Generators
+from dataflow.correction.model.directory import Directory, Engagement
+from dataflow.correction.model.injection import Example
+from dataflow.correction.model.lessons import Book
+from dataflow.correction.model.scorer import Model
+from dataflow.correction.model.teaching import teach
+from dataflow.correction.rules import evidence
+from dataflow.correction.rules.repairs import Rules
+from dataflow.correction.sql import decoded, encoded, queries
+from dataflow.correction.verdicts import Adviser
+from dataflow.store.connection import Connection
+from dataflow.telemetry.logs import log
+
+_SAMPLE = 2_000  # accruals to inject faults into
+_DECIDED = 2_000  # decisions studied at a time, and lessons trained on
+_INJECT_SECONDS = 3600
+_DIRECTORY_REST = 20  # times as long as it took to load
+
+
+class Learner:
+    def __init__(self, intake: Intake) -> None:
+        self._intake = intake
+        self._book = Book()
+        self._latest_lesson = -1
+        self._directory = Directory(())
+        self._directory_commit: int | None = None
+        self._directory_due = 0.0
+        self._injected: list[Example] = []
+        self._injected_at, self._injected_agents = 0.0, 0
+        self._model: Model | None = None
+
+    def study(self, connection: Connection, rules: Rules, commit: int) -> None:
+        """Draw lessons from new decisions, and wake the open cases that they bear on."""
+        with connection.transaction():
+            taken = sorted(queries.take_decisions_to_study(connection, limit=_DECIDED))
+            if taken:
+                self._refresh_directory(connection, commit)
+                found = list(self._lessons(connection, rules, taken))
+                queries.add_lesson(connection, found)
+                # A lesson that offers no edit changes a case only by speaking against one.
+                telling = {
+                    each["symptom"]
+                    for each in found
+                    if each["edit"] != lessons.OTHER or self._book.edits(str(each["symptom"]))
+                }
+                queries.wake_by_symptom(connection, symptoms=list(telling))
+        if (latest := queries.latest_lesson(connection)) != self._latest_lesson:
+            self._book = Book(queries.recent_lessons(connection, memory=lessons.MEMORY))
+            self._latest_lesson, self._model = latest, None
+
+    def needs_letter(self, draft: Draft) -> bool:
+        """Whether a generator could use a loose value: a mangled id, or a field to move."""
+        if any(fault.problem == "mangled" for fault in draft.faults.values()):
+            return True
+        return bool(draft.strays) and any(
+            edit.startswith(lessons.MOVE)
+            for field in draft.faults
+            for edit in self._book.edits(lessons.symptom_of(draft, field))
+        )
+
+    def adviser(self, connection: Connection, rules: Rules, commit: int) -> Adviser:
+        """It trains first, if there is anything new to train on."""
+        self._refresh_directory(connection, commit)
+        agents = len(self._directory.of_agent)
+        is_old = monotonic() - self._injected_at > _INJECT_SECONDS
+        if is_old or agents > 2 * self._injected_agents or not self._injected:
+            sample = [each for (each,) in queries.sample_accruals(connection, wanted=_SAMPLE)]
+            ledger = evidence.gather(connection, sample)
+            accruals = list(filter(None, map(ledger.trusted, sorted(ledger.facts))))
+            self._injected, self._model = injection.examples(accruals, self._directory), None
+            self._injected_at, self._injected_agents = monotonic(), agents
+        if self._model is None:
+            decided = decoded(queries.recent_examples(connection, limit=_DECIDED), list[Example])
+            self._model = Model(self._injected, [each for some in decided for each in some])
+            log.info("trained", examples=self._model.examples, threshold=self._model.threshold)
+        return Adviser(rules, Generators(rules.checker, self._book, self._directory), self._model)
+
+    def _refresh_directory(self, connection: Connection, commit: int) -> None:
+        began = monotonic()
+        if commit != self._directory_commit and began >= self._directory_due:
+            self._directory = Directory(Engagement(*row) for row in queries.engagements(connection))
+            self._directory_commit = commit
+            self._directory_due = monotonic() + _DIRECTORY_REST * (monotonic() - began)
+
+    def _lessons(
+        self, connection: Connection, rules: Rules, taken: list[tuple[int, int, str]]
+    ) -> Iterator[dict[str, object]]:
+        by_id = {c.id: c for c in listing.get(connection, [case_id for _, case_id, _ in taken])}
+        readings = self._intake.readings(list(by_id.values()))
+        ledger = evidence.gather(connection, [case.draft.accrual for case in by_id.values()])
+        book = Book(queries.recent_lessons(connection, memory=lessons.MEMORY))
+        generators = Generators(rules.checker, book, self._directory)
+        for decision, case_id, action in taken:
+            case = by_id[case_id]
+            if action != "drop" and not case.terms:
+                continue  # it has been reopened since
+            loose = readings[case_id].loose if case_id in readings else Loose()
+            terms = None if action == "drop" else case.terms
+            for symptom, edit, examples in teach(generators, case.draft, loose, ledger, terms):
+                lesson = {"symptom": symptom, "edit": edit, "examples": encoded(examples)}
+                yield {"decision_id": decision, **lesson}

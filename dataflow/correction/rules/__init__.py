@@ -1,0 +1,1 @@
+"""The first stage: repairs whose evidence leaves no doubt."""

@@ -1,0 +1,28 @@
+"""What the ledger has of some accruals: the stages and a person go by it."""
+
+from collections.abc import Iterable
+
+from dataflow.correction.cases.listing import Case
+from dataflow.correction.drafts import Loose
+from dataflow.correction.rules.repairs import Evidence
+from dataflow.correction.sql import queries
+from dataflow.domain.facts import Fact
+from dataflow.store.connection import Connection
+
+
+def gather(connection: Connection, accruals: Iterable[str | None]) -> Evidence:
+    evidence, wanted = Evidence(), list(set(filter(None, accruals)))
+    if wanted:
+        for row in queries.facts_of(connection, accruals=wanted):
+            evidence.facts.setdefault(row[0], []).append(Fact(*row))
+        evidence.disputed = {each for (each,) in queries.disputed(connection, accruals=wanted)}
+    return evidence
+
+
+def about(connection: Connection, cases: Iterable[Case], loose: dict[int, Loose]) -> Evidence:
+    """The facts of the cases' accruals, and of any accrual that a case might turn out to be of."""
+    accruals: list[str | None] = []
+    for case in cases:
+        guessing = case.draft.accrual is None and case.id in loose
+        accruals += loose[case.id].possible_accruals() if guessing else [case.draft.accrual]
+    return gather(connection, accruals)

@@ -1,1 +1,0 @@
-"""What happens around the flow: starting a run, and the threads that keep watch over it."""

@@ -1,0 +1,1 @@
+"""One process of the projection: its start, its phases and its end."""

@@ -1,0 +1,172 @@
+"""The export and lists of ids, as people and spreadsheets save them."""
+
+import json
+from datetime import UTC, datetime
+from decimal import Decimal
+
+import pytest
+
+from dataflow.admin.backfill.events import read_any
+from dataflow.admin.backfill.id_lists import read_ids
+from dataflow.domain.contract import Contract
+from dataflow.errors import Fatal
+from tests.support.events import AGENT, TENANT, created
+
+ONE, TWO = "acc00000-0000-4000-8000-000000000001", "acc00000-0000-4000-8000-000000000002"
+HEADER = (
+    "accrual_id,agent_user_id,tenant_id,amount,currency_id,deal_completed_at,status,cancel_reason"
+)
+LINE = f"{ONE},{AGENT},{TENANT},1500.50,RUB,2026-03-01 12:00:00+03,Paid,"
+OTHER_LINE = LINE.replace(ONE, TWO)
+PLAIN = f"{HEADER}\n{LINE}\n"
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(text, encoding="utf-8"):
+        (tmp_path / "file.csv").write_bytes(text.encode(encoding))
+        return tmp_path / "file.csv"
+
+    return save
+
+
+def read(path, decimal_mark=None):
+    return list(read_any(path, Contract(), decimal_mark))
+
+
+def with_amount(amount, delimiter=";"):
+    return PLAIN.replace(",", delimiter).replace("1500.50", f'"{amount}"')
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        PLAIN,
+        f"{PLAIN}(1 row)\n",
+        f"[Internal] Accruals\nAgent,{AGENT}\n{PLAIN}",
+        f"\ufeff{HEADER}\n\ufeff{PLAIN}",
+        "\ufeff" + PLAIN.replace("\n", "\r\n"),
+        f"Accruals for March,,\n\n{HEADER},,\n,,,\n{LINE},,\n",
+        f'note,{HEADER.upper().replace("_", " ")}\n"a,\nb",{LINE}NULL\n',
+        "sep=;\n" + with_amount("1\u00a0500,50"),
+        with_amount("1.500,50", "\t"),
+        with_amount("1,500.50", ","),
+    ],
+)
+def test_export_reads_the_same_however_it_was_saved(saved, text):
+    [line] = read(saved(text))
+
+    assert [(fact.accrual_id, fact.kind, fact.amount) for fact in line.facts] == [
+        (ONE, "Created", Decimal("1500.50")),
+        (ONE, "Paid", Decimal("1500.50")),
+    ]
+    assert line.facts[0].completed_at == datetime(2026, 3, 1, 9, tzinfo=UTC)
+
+
+@pytest.mark.parametrize(
+    ("amount", "mark", "value"),
+    [
+        ("1,234", ",", "1.234"),
+        ("1,234", ".", "1234"),
+        ("1.234", ",", "1234"),
+        ("0,125", None, "0.125"),
+    ],
+)
+def test_decimal_mark_settles_an_amount(saved, amount, mark, value):
+    assert read(saved(with_amount(amount)), mark)[0].facts[0].amount == Decimal(value)
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [
+        (with_amount("1,234", ","), "amount.ambiguous"),
+        (with_amount("1.234"), "amount.ambiguous"),
+        (with_amount("1.5E+15"), "amount.malformed"),
+        (with_amount("-1"), "amount.negative"),
+        (with_amount(""), "amount.missing"),
+        (PLAIN.replace("+03", ""), "deal_completed_at.no-offset"),
+        (PLAIN.replace("Paid", "Payed"), "status.unknown"),
+        (PLAIN.replace("Paid,", "Cancelled,2"), "cancel_reason.number"),
+        (PLAIN.replace(",Paid,", ""), "it has 6 cells"),
+    ],
+)
+def test_line_that_would_need_a_guess_is_bad(saved, text, reason):
+    [bad] = read(saved(text))
+    assert (bad.line, bad.reason[: len(reason)]) == (2, reason)
+
+
+@pytest.mark.parametrize("amounts", [("25.000", '"1.500,50"'), ('"12,5"', "25.000")])
+def test_point_is_not_taken_for_decimal_in_a_file_with_decimal_commas(saved, amounts):
+    lines = (LINE.replace("1500.50", amounts[0]), OTHER_LINE.replace("1500.50", amounts[1]))
+    path = saved("\n".join([HEADER, *lines]))
+
+    with pytest.raises(Fatal, match=r"two readings.*--decimal-mark"):
+        read(path)
+    assert 25_000 in [line.facts[0].amount for line in read(path, ",")]
+
+
+def test_three_decimal_places_are_read_as_psql_writes_them(saved):
+    lines = read(saved(PLAIN.replace("1500.50", "25.125") + OTHER_LINE))
+    assert [line.facts[0].amount for line in lines] == [Decimal("25.125"), Decimal("1500.50")]
+
+
+@pytest.mark.parametrize("reader", [read, read_ids])
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [
+        (f'{HEADER}\n{LINE}"ask Ivan\n{OTHER_LINE}\n', "line 2: .* quote left open"),
+        (f'{HEADER}\n{LINE}"ask Ivan\n{OTHER_LINE}floor 5"\n', "line 2: .* quote left open"),
+        (f'note,{HEADER}\n"a,{LINE}\nb",{OTHER_LINE}\n', "line 2: .* quote left open"),
+        (f'{HEADER},"note\n' + f"{LINE}\n" * 2000, "line 1: .* quote left open"),
+        (f"{LINE}\n{HEADER}\n{OTHER_LINE}\n", "line 2: there are rows above"),
+    ],
+    ids=["open-quote", "two-quotes", "before-the-id", "in-the-header", "sorted-with-header"],
+)
+def test_no_row_is_passed_over_in_silence(saved, reader, text, advice):
+    with pytest.raises(Fatal, match=advice):
+        reader(saved(text))
+
+
+def test_accrual_that_is_listed_twice_is_bad_the_second_time(saved):
+    _, bad = read(saved(f"Title\n{PLAIN}\n{LINE}\n"))
+    assert (bad.line, bad.reason) == (5, "this accrual is on line 3 too")
+
+
+def test_joined_kcat_dumps_may_each_start_with_a_bom(saved):
+    record = {"topic": "accruals", "offset": 0, "payload": created().value().decode()}
+    lines = read(saved(f"\ufeff{json.dumps(record)}\n" * 2))
+    assert [line.facts[0].amount for line in lines] == [100, 100]
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding", "advice"),
+    [
+        (PLAIN, "utf-16", "CSV UTF-8"),
+        (PLAIN.replace("amount", "sum"), "utf-8", "the columns amount"),
+        ("", "utf-8", "no header"),
+        ("x" * 2**21, "utf-8", "longer than 1 MB"),
+    ],
+    ids=["utf-16", "column", "empty", "one-long-line"],
+)
+def test_file_that_is_not_the_export_is_refused(saved, text, encoding, advice):
+    with pytest.raises(Fatal, match=advice):
+        read(saved(text, encoding))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"{ONE}\n{TWO}",
+        f'\ufeff# ticket 7\r\n "{ONE.upper()}",\r\n\r\n{{{TWO}}}\r\n{ONE}\r\n',
+        f" accrual_id\n------\n {ONE}\n {TWO}\n(2 rows)\n",
+        f"Phantoms\nAgent;Accrual Id\n{AGENT};{ONE}\n{AGENT};{TWO}\n",
+    ],
+)
+def test_ids_read_the_same_however_they_were_saved(saved, text):
+    assert read_ids(saved(text)) == {ONE, TWO}
+
+
+@pytest.mark.parametrize("text", [f"{ONE}\n{TWO[:-1]}\n", f"{ONE}\naccrual_id\n{TWO}\n"])
+def test_no_line_of_an_id_list_is_dropped_in_silence(saved, text):
+    with pytest.raises(Fatal, match="line 2:"):
+        read_ids(saved(text))
