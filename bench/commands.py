@@ -16,7 +16,7 @@ import psycopg
 from dataflow.demo.child import Child, bare_environment
 from dataflow.demo.embedded_kafka import EmbeddedKafka
 from dataflow.demo.postgres import Postgres
-from dataflow.store.connection import queries
+from dataflow.store.sql import queries
 
 COMMAND = Path(sysconfig.get_path("scripts")) / "agent-performance"
 

@@ -17,11 +17,15 @@ GRANT SELECT, INSERT
     ON agent_performance_facts, agent_performance_conflicts, agent_performance_topics TO :"worker";
 GRANT SELECT ON agent_performance_amendments, agent_performance_amended_facts TO :"worker";
 GRANT INSERT ON agent_performance_withheld, agent_performance_gaps TO :"worker";
+GRANT INSERT ON agent_performance_unknown_statuses TO :"worker";
+GRANT SELECT, INSERT ON agent_performance_cancel_reasons TO :"worker";
+GRANT SELECT ON agent_performance_mappings TO :"worker";
 
 -- Looking at rows, facts and cases.
 GRANT SELECT
     ON agent_performance, agent_performance_facts, agent_performance_conflicts,
        agent_performance_topics, agent_performance_runs,
+       agent_performance_unknown_statuses, agent_performance_cancel_reasons,
        agent_performance_cases, agent_performance_decisions, agent_performance_mappings
     TO :"corrector", :"console", :"reader";
 

@@ -7,7 +7,8 @@ from dataflow.errors import Fatal
 from dataflow.kafka.cluster import Cluster
 from dataflow.settings import Settings
 from dataflow.store import positions, runs, schema
-from dataflow.store.connection import queries, session
+from dataflow.store.connection import session
+from dataflow.store.sql import queries
 from dataflow.worker.survey import accept_gaps, survey
 
 

@@ -7,6 +7,7 @@ from dataflow.cli.case_options import by_option, open_service
 from dataflow.cli.conventions import json_option, print_json, print_table
 from dataflow.correction.refusals import field_named
 from dataflow.correction.rules import mappings
+from dataflow.store.mappings import listed
 
 
 @click.command("map")
@@ -32,7 +33,7 @@ def map_values(
         if field and old is not None:
             named, name = field_named(field), Author(by, None).name
             mappings.put(service.connection, service.checker, named, old, new, name)
-        found = mappings.listed(service.connection)
+        found = listed(service.connection)
     if as_json:
         print_json(found)
     elif found:

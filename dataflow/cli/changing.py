@@ -8,7 +8,7 @@ import click
 
 from dataflow.admin.amend.effects import RowChange
 from dataflow.admin.amend.record import Author
-from dataflow.admin.reports.reading import Advance
+from dataflow.admin.progress import Advance
 from dataflow.cli.conventions import (
     Decorator,
     confirm,

@@ -6,7 +6,8 @@ from dataflow.errors import Fatal
 from dataflow.kafka.cluster import Cluster
 from dataflow.settings import DatabaseSettings, KafkaSettings
 from dataflow.store import ledger, runs, schema
-from dataflow.store.connection import queries, session
+from dataflow.store.connection import session
+from dataflow.store.sql import queries
 
 
 @click.command()

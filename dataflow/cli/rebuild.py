@@ -10,8 +10,9 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeRemaining
 from dataflow.errors import Fatal
 from dataflow.settings import DatabaseSettings, Topics
 from dataflow.store import positions, runs, schema
-from dataflow.store.connection import Connection, queries, session
+from dataflow.store.connection import Connection, session
 from dataflow.store.runs import RunRow
+from dataflow.store.sql import queries
 
 # A worker that restarts lets go of the writer's lock for a second or two.
 _RESTART_SECONDS = 30

@@ -1,19 +1,15 @@
-"""The console's own queries, and the connections that requests share."""
+"""The connections that requests share."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
-import aiosql
 from psycopg_pool import ConnectionPool
 
 from dataflow.admin.reports import table
 from dataflow.correction.drafts import AGENT, TENANT, Fields
 from dataflow.settings import DatabaseSettings
 from dataflow.store.connection import Connection, connect, translated
-
-queries: Any = aiosql.from_path(Path(__file__).parent / "queries", "psycopg")
 
 _PATIENCE_SECONDS = 10
 

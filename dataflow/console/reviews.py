@@ -14,7 +14,6 @@ from typing import Literal
 from dataflow.admin.amend.effects import RowChange
 from dataflow.admin.amend.record import Author
 from dataflow.console import errors
-from dataflow.console.database import queries
 from dataflow.console.settings import ConsoleSettings
 from dataflow.correction.cases import listing, previews
 from dataflow.correction.cases.listing import Case
@@ -22,6 +21,7 @@ from dataflow.correction.cases.plans import Plan, Planner
 from dataflow.correction.cases.service import CaseService, Outcome
 from dataflow.correction.refusals import Refused
 from dataflow.store.connection import session
+from dataflow.store.sql import queries
 
 _SAMPLE = 20
 _CHUNK = 2_000

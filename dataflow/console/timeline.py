@@ -5,12 +5,10 @@ from decimal import Decimal, localcontext
 
 from msgspec import Struct
 
-from dataflow.admin.reports import reading
-from dataflow.console.database import queries
 from dataflow.domain.facts import EXACT
 from dataflow.store import runs
-from dataflow.store.connection import Connection
-from dataflow.store.connection import queries as store_queries
+from dataflow.store.connection import Connection, snapshot
+from dataflow.store.sql import queries
 
 Days = dict[date, tuple[Decimal, Decimal]]  # accrued, paid
 
@@ -23,17 +21,17 @@ class Timeline(Struct, frozen=True):
 
 def advanced(connection: Connection, known: Timeline) -> Timeline:
     """A new timeline, as of the latest commit. Days are in UTC."""
-    with reading.snapshot(connection), connection.unhurried():
+    with snapshot(connection), connection.unhurried():
         run = runs.latest(connection)
         # A first load has no indexes yet, and is about to need the table's lock to build them.
-        if run is None or not store_queries.has_indexes(connection):
+        if run is None or not queries.has_indexes(connection):
             return Timeline()
-        amendment = reading.queries.last_amendment(connection)
+        amendment = queries.last_amendment(connection)
         if amendment != known.amendment or run.commit_number < known.commit_number:
             known = Timeline(amendment=amendment)
         if run.commit_number == known.commit_number:
             return known
-        reading.queries.allow_memory(connection)
+        queries.allow_memory(connection)
         steps = list(queries.daily_totals(connection, since=known.commit_number))
 
     currencies = {currency: days.copy() for currency, days in known.currencies.items()}

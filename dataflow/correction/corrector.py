@@ -18,11 +18,11 @@ from dataflow.correction.intake.filing import Intake, checker_for, take_conflict
 from dataflow.correction.rules import evidence, mappings
 from dataflow.correction.rules.repairs import Evidence
 from dataflow.correction.settings import NEEDS_EXTRA, CorrectionSettings, has_model
-from dataflow.correction.sql import decoded, queries
 from dataflow.correction.verdicts import Assessment, by_rules
 from dataflow.errors import Unavailable
 from dataflow.store import runs, schema
 from dataflow.store.connection import Connection, connect, translated
+from dataflow.store.sql import from_json, queries
 from dataflow.telemetry import logs
 from dataflow.telemetry.logs import log
 from dataflow.worker.lifecycle import guarded
@@ -141,11 +141,11 @@ class Corrector:
         metrics.unread.set(self._intake.unread)
         if monotonic() >= self._chores_due:
             self._chores(connection)
-        due = decoded(queries.due_cases(connection, limit=BATCH), Case)
+        due = from_json(queries.due_cases(connection, limit=BATCH), Case)
         if not due and self.settings.stop_at_end and self.is_done:
             self._supersede_due = 0  # there will be no later chance
             self._chores(connection)
-            due = decoded(queries.due_cases(connection, limit=BATCH), Case)
+            due = from_json(queries.due_cases(connection, limit=BATCH), Case)
         if not due:
             return None
         readings = self._intake.readings([case for case in due if self._needs_letter(case)])

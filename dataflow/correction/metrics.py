@@ -7,9 +7,9 @@ from prometheus_client import REGISTRY, Counter, Gauge
 from prometheus_client.metrics import MetricWrapperBase
 
 from dataflow.correction.cases.listing import STATES, UNFINISHED
-from dataflow.correction.sql import queries
 from dataflow.correction.verdicts import Action, Stage
 from dataflow.store.connection import Connection
+from dataflow.store.sql import queries
 from dataflow.telemetry import metrics as worker
 
 open_cases = Gauge("rewards_correction_open_cases", "Cases that wait for evidence or a person.")

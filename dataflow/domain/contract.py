@@ -1,23 +1,26 @@
 """The event contract: which messages are facts, and what fact each one states."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import compress, count, repeat
 from typing import Any, Literal
 
-from msgspec import structs
+from msgspec import json, structs
 
 from dataflow.domain import values
 from dataflow.domain.columns import Column, either
 from dataflow.domain.envelope import Events
-from dataflow.domain.facts import CANCELLED, CREATED, STATUSES, Fact
+from dataflow.domain.facts import CANCELLED, CREATED, IMPORT_PREFIX, REPAIR_PREFIX, STATUSES, Fact
 from dataflow.domain.spelling import Fields, fold_name
 from dataflow.domain.values import Invalid, instant, text, unusable
 
 # What a topic carries. Where it is "either", an event with a ToStatus is a status change.
 Carries = Literal["creations", "status-changes", "either"]
+
+# What people have said that a name means, by its field and its folded form.
+Meanings = Mapping[tuple[str, str], str]
 
 # The kind of fact and its cancel reason; or, in third place, a status that we don't know.
 _Step = tuple[str | None, str | None, str | None]
@@ -25,11 +28,11 @@ _NO_STEP: _Step = (None, None, None)
 
 _STATUSES = {fold_name(status): status for status in STATUSES}
 _is_first_version = re.compile(r"v?1(\.0+)*", re.IGNORECASE).fullmatch
-_is_word = re.compile(r"[^\W\d][\w -]{0,30}").fullmatch
+_OUR_OWN = (REPAIR_PREFIX, IMPORT_PREFIX)
 
 
 class UnknownStatus(Exception):
-    """A well-formed change to a status that we don't know. It is skipped, not dead-lettered."""
+    """A well-formed change to a status that we don't know. It is kept, not dead-lettered."""
 
     def __init__(self, fact: Fact) -> None:
         self.fact = fact
@@ -41,7 +44,14 @@ Outcome = Fact | Invalid | UnknownStatus
 class Contract:
     """Reads events. `currencies` is an allow-list; `guid_currencies` allows only GUIDs."""
 
-    def __init__(self, currencies: Collection[str] = (), *, guid_currencies: bool = False) -> None:
+    def __init__(
+        self,
+        currencies: Collection[str] = (),
+        *,
+        guid_currencies: bool = False,
+        meanings: Meanings | None = None,
+    ) -> None:
+        self._step = lru_cache(maxsize=256)(partial(_step, meanings or {}))
         self._currencies = currencies
         self._guid_currencies = guid_currencies
         # Typed, or `true` and `1.0` would pass for the currency 1.
@@ -64,7 +74,7 @@ class Contract:
         tenants = _guids(events, "TenantId", events["TenantId"])
         currencies = events.check_cached(self._known_currency, events["CurrencyId"])
         change = (events["FromStatus"], events["ToStatus"], events["CancelReason"])
-        steps = events.check_cached(_step, carries, *change, instead=_NO_STEP)
+        steps = events.check_cached(self._step, carries, *change, instead=_NO_STEP)
         kinds, reasons, unknown = zip(*steps, strict=True)
         completions: Iterable[datetime | None] = repeat(None)
         if CREATED in kinds:
@@ -108,8 +118,7 @@ def _money(given: Any) -> None:
         raise unusable("CommissionAmount", given)
 
 
-@lru_cache(maxsize=256)
-def _step(carries: Carries, before: Any, after: Any, reason: Any) -> _Step:
+def _step(meanings: Meanings, carries: Carries, before: Any, after: Any, reason: Any) -> _Step:
     if carries == "creations" or (carries == "either" and after is None):
         return CREATED, None, None
     status = values.name("ToStatus", after)
@@ -117,10 +126,10 @@ def _step(carries: Carries, before: Any, after: Any, reason: Any) -> _Step:
         raise Invalid("ToStatus", "missing")
     values.name("FromStatus", before)
     reason = values.cancel_reason(reason)
-    kind = _STATUSES.get(fold_name(status))
-    if kind is None:
-        # It will be logged, and text that isn't a plain word could hold anything.
-        return None, None, status if _is_word(status) else "(not a word)"
+    reason = reason and meanings.get(("CancelReason", fold_name(reason)), reason)
+    kind = _STATUSES.get(fold_name(status)) or meanings.get(("ToStatus", fold_name(status)))
+    if kind not in STATUSES:
+        return None, reason, values.loggable(status)
     return kind, reason if kind == CANCELLED else None, None
 
 
@@ -157,3 +166,26 @@ def identify(event: Fields) -> dict[str, str | None]:
         **{field: values.respell_guid(text(value) or "") for field, value in ids.items()},
         "ToStatus": _STATUSES.get(fold_name(text(get("ToStatus")) or "")),
     }
+
+
+def event_time(fact: Fact, kafka_milliseconds: int) -> datetime | None:
+    """OccurredAt, else Kafka's time. Of our own events, that says only when we sent them."""
+    if fact.occurred_at or (fact.message_id or "").startswith(_OUR_OWN):
+        return fact.occurred_at
+    return values.kafka_time(kafka_milliseconds)
+
+
+def event_for(fact: Fact) -> bytes:
+    """The event that states a fact, for the corrected topic. It has the contract's fields only."""
+    event = {
+        "MessageId": fact.message_id,
+        "OccurredAt": fact.occurred_at,
+        "AccrualId": fact.accrual_id,
+        "AgentUserId": fact.agent_user_id,
+        "TenantId": fact.tenant_id,
+        "CommissionAmount": {"Value": f"{fact.amount:f}", "CurrencyId": fact.currency_id},
+        "DealCompletedAt": fact.completed_at,
+        "ToStatus": None if fact.kind == CREATED else fact.kind,
+        "CancelReason": fact.cancel_reason,
+    }
+    return json.encode({name: value for name, value in event.items() if value is not None})

@@ -6,6 +6,8 @@ from typing import Final
 
 from msgspec import Struct
 
+from dataflow.domain.spelling import fold_name
+
 CREATED: Final = "Created"
 CONFIRMED: Final = "Confirmed"
 MONEY_RECEIVED: Final = "MoneyReceived"
@@ -17,6 +19,20 @@ KINDS: Final = (CREATED, *STATUSES)
 COUNTED_KINDS: Final = (CREATED, PAID, CANCELLED)
 
 DEAL_CANCELLED: Final = "DealCancelled"
+
+# What two statements of one fact must agree on.
+TERMS: Final = (
+    "agent_user_id",
+    "tenant_id",
+    "currency_id",
+    "amount",
+    "cancel_reason",
+    "completed_at",
+)
+
+# How the MessageIds of the events that we send ourselves begin.
+REPAIR_PREFIX: Final = "repair:"
+IMPORT_PREFIX: Final = "import:"
 
 Origin = tuple[int, int, int]  # topic number, partition, offset
 
@@ -50,3 +66,13 @@ class Fact(Struct, array_like=True, gc=False):
     @property
     def origin(self) -> Origin:
         return self.topic_number, self.kafka_partition, self.kafka_offset
+
+
+def compared(term: str, value: object) -> object:
+    """A term in the form in which it is compared. `15` and `15.00` are equal as they are."""
+    return fold_name(str(value or "")) if term == "cancel_reason" else value
+
+
+def differing_terms(one: Fact, other: Fact) -> list[str]:
+    """If there is any, these two statements of one fact are a conflict."""
+    return [t for t in TERMS if compared(t, getattr(one, t)) != compared(t, getattr(other, t))]

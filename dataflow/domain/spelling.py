@@ -14,7 +14,8 @@ AMBIGUOUS = object()
 
 def fold_name(name: str) -> str:
     """The form in which names, statuses and reasons are compared."""
-    return name.replace("_", "").replace("-", "").strip().lower()
+    folded = name.replace("_", "").replace("-", "").strip().lower()
+    return folded.replace("canceled", "cancelled")
 
 
 class Picker:

@@ -73,7 +73,7 @@ def are_stored_guids(column: Column) -> bool:
 
 
 def respell_guid(text: str) -> str | None:
-    groups = _guid_groups(text.lower())
+    groups = _guid_groups(text.strip().lower())
     return "-".join(groups.group(2, 4, 5, 6, 7)) if groups else None
 
 
@@ -143,6 +143,11 @@ def name(field: str, value: Any) -> str | None:
 def cancel_reason(value: Any) -> str | None:
     reason = name("CancelReason", value)
     return DEAL_CANCELLED if reason and fold_name(reason) == fold_name(DEAL_CANCELLED) else reason
+
+
+def loggable(name: str) -> str:
+    """A status or reason that we don't know. Text with digits may hold an amount or an id."""
+    return name if len(name) <= 64 and sum(map(str.isdigit, name)) <= 2 else "(not a word)"
 
 
 def text(value: Any) -> str | None:

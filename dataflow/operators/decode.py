@@ -10,11 +10,11 @@ from bytewax.dataflow import Stream
 from confluent_kafka import Message
 
 from dataflow.domain.columns import CHUNK
-from dataflow.domain.contract import Contract, identify, of_other_versions
+from dataflow.domain.contract import Contract, event_time, identify, of_other_versions
 from dataflow.domain.envelope import Headers, unwrap
 from dataflow.domain.facts import Fact
 from dataflow.domain.spelling import Fields
-from dataflow.domain.values import Invalid, kafka_time
+from dataflow.domain.values import Invalid
 from dataflow.kafka.headers import headers_of
 from dataflow.operators.sampling import Sampling
 from dataflow.store.ledger import Withheld
@@ -40,7 +40,11 @@ class Decoder:
     @cached_property
     def _contract(self) -> Contract:
         """Not before the first batch: the table's currency column is known only by then."""
-        return Contract(self._run.settings.currencies, guid_currencies=self._run.guid_currencies)
+        return Contract(
+            self._run.settings.currencies,
+            guid_currencies=self._run.guid_currencies,
+            meanings=self._run.meanings,
+        )
 
     @guarded
     def decode(self, batch: Messages) -> list[Facts | Receipt]:
@@ -86,12 +90,15 @@ class _Reading:
         for at, outcome in enumerate(outcomes):
             if isinstance(outcome, Fact):
                 if outcome.occurred_at is None:
-                    outcome.occurred_at = kafka_time(messages[at].timestamp()[1])
+                    outcome.occurred_at = event_time(outcome, messages[at].timestamp()[1])
                 self.facts.append(outcome)
             elif isinstance(outcome, Invalid):
                 self._dead_letter(messages[at], headers[at], outcome.reason, events.at(at))
-            elif _is_news(messages[at], self._batch):
-                self._unknown.append(outcome.fact)
+            else:
+                outcome.fact.occurred_at = event_time(outcome.fact, messages[at].timestamp()[1])
+                self._batch.progress.unknown.append(outcome.fact)
+                if _is_news(messages[at], self._batch):
+                    self._unknown.append(outcome.fact)
         for at in of_other_versions(events):
             if isinstance(fact := outcomes[at], Fact) and _is_news(messages[at], self._batch):
                 self._other_version.append(fact)

@@ -82,6 +82,7 @@ class _Partition(StatefulSinkPartition[SinkItem, bytes]):
             case Progress():
                 self._lead.read |= {position.key: position for position in item.positions}
                 work.withheld += item.withheld
+                work.unknown += item.unknown
                 self._catch_up.expect(item)
             case Report() if self._sync.done:
                 work.add_reported(item.rows)

@@ -7,7 +7,8 @@ from operator import attrgetter
 from time import time
 
 from dataflow.domain.counters import Row, RowKey
-from dataflow.domain.facts import Fact
+from dataflow.domain.facts import DEAL_CANCELLED, Fact
+from dataflow.domain.values import loggable
 from dataflow.store import ledger, positions, rows
 from dataflow.store.connection import Connection
 from dataflow.store.positions import Position
@@ -28,6 +29,9 @@ class Work:
     reported: dict[RowKey, Row] | None = None  # rows that should be in the table already
     conflicts: list[Fact] = field(default_factory=list)
     withheld: list[ledger.Withheld] = field(default_factory=list)
+    unknown: list[Fact] = field(default_factory=list)
+    reasons: set[str] = field(default_factory=set)
+    new_reasons: list[str] = field(default_factory=list)
     positions: list[Position] = field(default_factory=list)
     synced: int | None = None
     goes_live: bool = False
@@ -47,6 +51,7 @@ class Work:
         if facts:
             self.facts.append(ledger.encode(facts))
             self.size += len(self.facts[-1])
+            self.reasons.update(fact.cancel_reason for fact in facts if fact.cancel_reason)
             self.kinds.update(map(_kind, facts))
             self.sample += facts[: logs.BURST - len(self.sample)]
             self._note_arrivals(facts, "applied")
@@ -70,7 +75,14 @@ class Work:
     @property
     def changes_something(self) -> bool:
         milestone = self.goes_live or self.catches_up or self.synced is not None
-        return bool(self.facts or self.conflicts or self.withheld or self.positions or milestone)
+        return bool(
+            self.facts
+            or self.conflicts
+            or self.withheld
+            or self.unknown
+            or self.positions
+            or milestone
+        )
 
     def write(self, connection: Connection, commit_number: int, *, shadow: bool) -> None:
         """All but its facts, which the caller has appended in the same transaction."""
@@ -78,6 +90,10 @@ class Work:
             self.new_conflicts = ledger.add_conflicts(connection, self.conflicts, commit_number)
         if self.withheld:
             ledger.add_withheld(connection, self.withheld)
+        if self.unknown:
+            ledger.add_unknown_statuses(connection, self.unknown, commit_number)
+        if reasons := self.reasons - {DEAL_CANCELLED}:
+            self.new_reasons = ledger.add_cancel_reasons(connection, reasons)
         if self.positions:
             positions.store(connection, self.positions)
         if self.catches_up:
@@ -107,6 +123,10 @@ class Work:
         if self.new_conflicts:
             metrics.conflicts.inc(len(self.new_conflicts))
             logs.each_fact("conflict", self.new_conflicts, logging.WARNING)
+        for reason in self.new_reasons:
+            metrics.unknown_reasons.inc()
+            if logs.allows("unknown-reason"):
+                logs.line("unknown-reason", {"CancelReason": loggable(reason)}, logging.WARNING)
         if self.mended:
             metrics.drift.inc(self.mended)
             logs.log.warning("drift", rows_mended=self.mended)

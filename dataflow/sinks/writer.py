@@ -9,7 +9,8 @@ from time import monotonic
 from dataflow.errors import Stale, Unavailable
 from dataflow.sinks.work import Work
 from dataflow.store import ledger, runs
-from dataflow.store.connection import connect, queries, translated
+from dataflow.store.connection import connect, translated
+from dataflow.store.sql import queries
 from dataflow.telemetry.health import health
 from dataflow.worker.lifecycle import lifecycle
 from dataflow.worker.retry import patiently

@@ -6,7 +6,8 @@ from bytewax.inputs import FixedPartitionedSource, StatefulSourcePartition
 
 from dataflow.errors import BadState
 from dataflow.store import ledger
-from dataflow.store.connection import queries, session
+from dataflow.store.connection import session
+from dataflow.store.sql import queries
 from dataflow.telemetry.health import health
 from dataflow.worker.items import Facts, RollCall
 from dataflow.worker.lifecycle import guarded, lifecycle

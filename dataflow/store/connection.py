@@ -4,20 +4,19 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Any
 
-import aiosql
 import psycopg
 from psycopg import errors
 from psycopg.abc import Buffer
 from psycopg.conninfo import conninfo_to_dict
+from psycopg.pq import TransactionStatus
 from psycopg.types.datetime import TimestamptzLoader
+from psycopg.types.string import TextLoader
 
 from dataflow.errors import BadState, Fatal, Stale, Unavailable
 from dataflow.settings import DatabaseSettings
-
-queries: Any = aiosql.from_path(Path(__file__).parent / "queries", "psycopg")
+from dataflow.store.sql import queries
 
 _DEFAULTS = {
     "connect_timeout": 10,
@@ -87,6 +86,7 @@ def connect(
             raise Fatal(f"REWARDS_DATABASE_URL: {cause}") from None
         raise Unavailable("postgres", cause) from None
     connection.adapters.register_loader("timestamptz", _AnyTime)
+    connection.adapters.register_loader("uuid", TextLoader)
     connection.patience = patience or settings.database_timeout_seconds
     if connection.info.server_version < 140000:
         raise Fatal("REWARDS_DATABASE_URL: PostgreSQL 14 or later is needed")
@@ -102,6 +102,20 @@ def session(settings: DatabaseSettings) -> Iterator[Connection]:
     """A connection for one piece of work, with its errors translated."""
     with translated(), connect(settings) as connection:
         yield connection
+
+
+@contextmanager
+def snapshot(connection: Connection) -> Iterator[None]:
+    """One read-only view of the database, which holds up no writer.
+
+    Inside a transaction it does nothing: the caller has made its own arrangements.
+    """
+    if connection.info.transaction_status != TransactionStatus.IDLE:
+        yield
+        return
+    with connection.transaction():
+        queries.begin_snapshot(connection)
+        yield
 
 
 @contextmanager

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import msgspec
 
-from dataflow.domain.facts import COUNTED_KINDS, Fact
-from dataflow.store.connection import Connection, queries
+from dataflow.domain.facts import COUNTED_KINDS, KINDS, Fact
+from dataflow.store.connection import Connection
+from dataflow.store.sql import as_json, queries, select
 
 _READ_BATCH = 5_000
 
@@ -31,6 +32,26 @@ class Withheld(msgspec.Struct):
     accrual_id: str | None
     agent_user_id: str | None
     tenant_id: str | None
+
+
+def facts_of(connection: Connection, accruals: Iterable[str]) -> list[Fact]:
+    """Voided ones too. Accrual by accrual, the oldest first, each in the order of its life."""
+    return select(connection, queries.facts_of, Fact, accruals=list(accruals), kinds=list(KINDS))
+
+
+def conflicts_of(connection: Connection, accruals: Iterable[str]) -> list[Fact]:
+    """The latest last: by event time, then in the order that they were read."""
+    return select(connection, queries.conflicts_of, Fact, accruals=list(accruals))
+
+
+def add_unknown_statuses(connection: Connection, events: list[Fact], commit_number: int) -> None:
+    stored = as_json([msgspec.structs.asdict(event) for event in events])
+    queries.add_unknown_statuses(connection, events=stored, commit_number=commit_number)
+
+
+def add_cancel_reasons(connection: Connection, reasons: Iterable[str]) -> list[str]:
+    """Returns those that had never been seen."""
+    return [reason for (reason,) in queries.add_cancel_reasons(connection, reasons=list(reasons))]
 
 
 def encode(facts: list[Fact]) -> bytes:

@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from dataflow.store.connection import Connection, queries
+from dataflow.store.connection import Connection
+from dataflow.store.sql import queries
 
 
 class Position(NamedTuple):

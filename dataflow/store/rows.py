@@ -4,7 +4,8 @@ import msgspec
 
 from dataflow.domain.counters import Row, RowKey
 from dataflow.domain.facts import COUNTED_KINDS
-from dataflow.store.connection import Connection, queries
+from dataflow.store.connection import Connection
+from dataflow.store.sql import queries
 
 _ROWS_PER_STATEMENT = 10_000
 

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Literal, NamedTuple
 
-from dataflow.store.connection import Connection, queries
+from dataflow.store.connection import Connection
+from dataflow.store.sql import queries
 
 
 class RunRow(NamedTuple):

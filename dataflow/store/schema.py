@@ -4,9 +4,12 @@ from pathlib import Path
 
 from dataflow.errors import Fatal
 from dataflow.store import runs, shared_table
-from dataflow.store.connection import Connection, queries
+from dataflow.store.connection import Connection
+from dataflow.store.sql import queries
 
-_REVISIONS = sorted(path.name[:4] for path in Path(__file__).parent.glob("migrations/*.sql"))
+_REVISIONS = sorted(
+    path.name[:4] for path in Path(__file__).parent.glob("migrations/versions/*.sql")
+)
 
 
 def setup_sql(current: str | None = None) -> str:

@@ -4,7 +4,8 @@ import re
 from typing import NamedTuple
 
 from dataflow.errors import Fatal
-from dataflow.store.connection import Connection, queries
+from dataflow.store.connection import Connection
+from dataflow.store.sql import queries
 
 _TABLE = "rewards.agent_performance"
 _SUMMARY = "rewards.agent_performance_summary"

@@ -31,7 +31,11 @@ contract_mismatches = Counter(
     "rewards_contract_mismatch_total", "Messages with a contract version other than 1."
 )
 unknown_statuses = Counter(
-    "rewards_perf_unknown_status_total", "Messages skipped for a ToStatus that we don't know."
+    "rewards_perf_unknown_status_total", "Messages kept aside for a ToStatus that we don't know."
+)
+unknown_reasons = Counter(
+    "rewards_perf_unknown_reason_total",
+    "Cancel reasons, other than DealCancelled, never seen before.",
 )
 conflicts = Counter(
     "rewards_perf_conflicts_total", "Duplicates that disagree with the counted fact."

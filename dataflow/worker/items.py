@@ -22,6 +22,7 @@ class Progress(Struct):
     read_at: float
     facts: int = 0  # how many the batch held
     withheld: list[Withheld] = []  # in shadow, instead of dead letters
+    unknown: list[Fact] = []  # changes to a status that we don't know
     notes: list[Note] = []  # of the events that are traced
 
 

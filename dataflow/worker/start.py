@@ -12,8 +12,9 @@ from bytewax.run import _parse_args
 
 from dataflow.kafka.cluster import Cluster
 from dataflow.settings import Settings
-from dataflow.store import ledger, positions, runs, schema, shared_table
-from dataflow.store.connection import Connection, connect, queries, translated
+from dataflow.store import ledger, mappings, positions, runs, schema, shared_table
+from dataflow.store.connection import Connection, connect, translated
+from dataflow.store.sql import queries
 from dataflow.telemetry import logs, server, tracing
 from dataflow.telemetry.health import health
 from dataflow.telemetry.logs import log
@@ -115,6 +116,7 @@ def _lead(run: Run, directory: Path | None) -> None:
 def _begin(run: Run, connection: Connection, directory: Path | None) -> bool:
     """Settle where Kafka opens, and record the run. Returns whether there is state to resume."""
     run.guid_currencies = shared_table.needs_guid_currencies(connection)
+    run.meanings = mappings.meanings(connection)
     run.shadow = schema.is_shadow(connection)
     found = survey.survey(connection, run.kafka)
     if run.shadow:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from threading import Event
 
+from dataflow.domain.contract import Meanings
 from dataflow.kafka.cluster import Cluster
 from dataflow.settings import Settings
 from dataflow.store.connection import Connection
@@ -44,6 +45,7 @@ class Run:
     id: str | None = None
     positions: list[Position] = field(default_factory=list)  # where Kafka opens
     guid_currencies: bool = False
+    meanings: Meanings = field(default_factory=dict)
     shadow: bool = False  # it fills the ledger, and leaves rows, group and DLQ alone
 
     flowing: Event = field(default_factory=Event)  # Bytewax has found its peers and begun

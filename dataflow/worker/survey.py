@@ -5,8 +5,9 @@ from typing import NamedTuple
 from dataflow.errors import Fatal
 from dataflow.kafka.cluster import Cluster
 from dataflow.store import positions
-from dataflow.store.connection import Connection, queries
+from dataflow.store.connection import Connection
 from dataflow.store.positions import Position
+from dataflow.store.sql import queries
 
 
 class Partition(NamedTuple):

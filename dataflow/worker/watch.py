@@ -5,8 +5,9 @@ from contextlib import suppress
 from time import sleep
 
 from dataflow.errors import BadState, Fatal, Stale, Unavailable
-from dataflow.store import positions, runs, shared_table
-from dataflow.store.connection import Connection, connect, queries, session, translated
+from dataflow.store import mappings, positions, runs, shared_table
+from dataflow.store.connection import Connection, connect, session, translated
+from dataflow.store.sql import queries
 from dataflow.telemetry.health import health
 from dataflow.worker.lifecycle import lifecycle
 from dataflow.worker.retry import patiently
@@ -57,6 +58,7 @@ def _follow(run: Run, connection: Connection) -> None:
     elif row.live and not run.live and run.lead is None:
         run.positions = positions.current(connection, run.settings.inputs)
         run.guid_currencies = shared_table.needs_guid_currencies(connection)
+        run.meanings = mappings.meanings(connection)
         run.shadow = row.shadow
         run.go_live()
 

@@ -10,7 +10,7 @@ import psycopg
 import pytest
 
 from dataflow.demo.ports import HOST, free_port
-from dataflow.store.connection import queries
+from dataflow.store.sql import queries
 from tests.correction.office import Office
 from tests.deploy.privileges import KAFKA_USERS, grant_acls, grant_roles
 from tests.support.deployment import Deployment

@@ -68,7 +68,7 @@ def test_brackets_in_text_are_not_nesting():
         (str(EMPTY_ID), "all-zeros"),
         (EMPTY_ID.hex, "all-zeros"),
         (OTHER_ID[:-1], "malformed"),
-        (OTHER_ID + "\n", "malformed"),
+        (OTHER_ID.replace("-", " -", 1), "malformed"),
         ("{" + OTHER_ID, "malformed"),
         ("-" + OTHER_ID.replace("-", "", 1), "malformed"),
         (7, "malformed"),

@@ -9,15 +9,15 @@ from msgspec import Struct, structs
 
 from dataflow.admin.amend import effects
 from dataflow.admin.amend.effects import Edit, RowChange
-from dataflow.admin.amend.record import Author, as_json, queries, record
+from dataflow.admin.amend.record import Author, record
 from dataflow.admin.amend.selection import Selection
-from dataflow.admin.reports.folding import disagree
-from dataflow.admin.reports.reading import Advance, snapshot
-from dataflow.domain.facts import Fact, Origin
+from dataflow.admin.progress import Advance, silent
+from dataflow.domain.facts import Fact, Origin, differing_terms
 from dataflow.errors import Fatal
 from dataflow.store import runs
-from dataflow.store.connection import Connection
-from dataflow.store.connection import queries as store_queries
+from dataflow.store.connection import Connection, snapshot
+from dataflow.store.ledger import conflicts_of
+from dataflow.store.sql import as_json, queries
 
 Action = Literal["void", "restore", "supersede"]
 
@@ -43,9 +43,7 @@ class _NothingToDo(Exception):
     """Leaves the transaction without restarting the worker."""
 
 
-def preview(
-    connection: Connection, amendment: Amendment, advance: Advance = lambda done, total: None
-) -> Plan:
+def preview(connection: Connection, amendment: Amendment, advance: Advance = silent) -> Plan:
     """What `apply` would do now. It takes no lock, and leaves no transaction open."""
     with snapshot(connection):
         return _plan(connection, amendment, advance, lock=False)
@@ -56,7 +54,7 @@ def apply(
     amendment: Amendment,
     author: Author,
     previewed: Plan | None = None,
-    advance: Advance = lambda done, total: None,
+    advance: Advance = silent,
 ) -> Plan:
     """Change ledger and rows in one transaction; the worker then restarts by itself.
 
@@ -91,18 +89,15 @@ def supersede(connection: Connection, conflicts: Mapping[Origin, str], author: A
 def uphold(connection: Connection, accrual_id: str, kind: str, author: Author) -> int | None:
     """Close a fact's conflicts in favour of the ledger. No number changes, and nothing restarts."""
     with connection.transaction():
-        store_queries.lock_ledger(connection)
+        queries.lock_ledger(connection)
         keys = as_json([{"accrual_id": accrual_id, "kind": kind}])
-        losers = [("overruled", Fact(*row)) for row in queries.conflicts_of(connection, facts=keys)]
+        losers = [
+            ("overruled", c) for c in conflicts_of(connection, [accrual_id]) if c.kind == kind
+        ]
         if not losers:
             return None
         queries.close_conflicts(connection, facts=keys)
         return record(connection, "uphold", f"accrual {accrual_id}; kind {kind}", author, losers)
-
-
-def conflicts_of(connection: Connection, facts: list[Fact]) -> list[Fact]:
-    """The latest last."""
-    return list(starmap(Fact, queries.conflicts_of(connection, facts=_keys(facts))))
 
 
 def _plan(connection: Connection, amendment: Amendment, advance: Advance, *, lock: bool) -> Plan:
@@ -127,7 +122,7 @@ def _pick_winners(
     connection: Connection, facts: list[Fact], winners: frozenset[Origin] | None, plan: Plan
 ) -> None:
     conflicts = defaultdict(list)
-    for conflict in conflicts_of(connection, facts):
+    for conflict in conflicts_of(connection, {fact.accrual_id for fact in facts}):
         conflicts[conflict.accrual_id, conflict.kind].append(conflict)
     for fact in facts:
         rivals = conflicts[fact.accrual_id, fact.kind]
@@ -140,7 +135,7 @@ def _pick_winners(
             winner = allowed[-1]
             # A phantom with better terms is still a phantom.
             plan.edits.append((fact, structs.replace(winner, voided=fact.voided)))
-            plan.overruled += [e for e in rivals if e is not winner and disagree(winner, e)]
+            plan.overruled += [e for e in rivals if e is not winner and differing_terms(winner, e)]
 
 
 def _is_earlier(conflict: Fact, fact: Fact) -> bool:

@@ -6,13 +6,13 @@ from decimal import localcontext
 
 from msgspec import Struct, structs
 
-from dataflow.admin.amend.record import as_json, queries
+from dataflow.admin.progress import Advance, silent
 from dataflow.admin.reports import folding, table
-from dataflow.admin.reports.reading import Advance
 from dataflow.admin.reports.table import COUNTERS, Counters
 from dataflow.admin.reports.verification import as_written
 from dataflow.domain.facts import COUNTED_KINDS, EXACT, Fact
 from dataflow.store.connection import Connection
+from dataflow.store.sql import as_json, queries
 
 Edit = tuple[Fact | None, Fact]  # a fact as the ledger has it, if it does, and as it would be
 
@@ -36,7 +36,7 @@ def row_changes(
     edits: Sequence[Edit],
     *,
     shadow: bool = False,
-    advance: Advance = lambda done, total: None,
+    advance: Advance = silent,
 ) -> list[RowChange]:
     """Needs a transaction. In shadow the table isn't ours, so these are changes to our fold."""
     edits = [edit for edit in edits if edit[1].kind in COUNTED_KINDS]

@@ -1,18 +1,13 @@
-"""This package's queries, and the record of who changed the numbers, and why."""
+"""The record of who changed the numbers, and why."""
 
 from collections.abc import Iterable
-from pathlib import Path
-from typing import Any
 
-import aiosql
-import msgspec
 from msgspec import Struct, structs
 
 from dataflow.domain.facts import Fact
 from dataflow.errors import Fatal
 from dataflow.store.connection import Connection
-
-queries: Any = aiosql.from_path(Path(__file__).parent / "queries", "psycopg")
+from dataflow.store.sql import as_json, queries
 
 _MAX_LENGTH = 2_000
 
@@ -45,7 +40,3 @@ def record(
         part = as_json(touched[start : start + 50_000])
         queries.add_amended_facts(connection, amendment=number, facts=part)
     return number
-
-
-def as_json(value: object) -> str:
-    return msgspec.json.encode(value).decode()

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from dataflow.admin.amend.record import as_json
 from dataflow.errors import Fatal
+from dataflow.store.sql import as_json
 
 
 class Offsets(NamedTuple):

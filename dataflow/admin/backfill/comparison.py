@@ -7,12 +7,11 @@ from typing import Literal
 from msgspec import Struct, field, structs
 
 from dataflow.admin.backfill.statements import LINES_AT_ONCE, BadLine, Line, Stated
-from dataflow.admin.reports.explanation import facts_of
-from dataflow.admin.reports.folding import disagree
-from dataflow.admin.reports.reading import queries, snapshot
 from dataflow.domain.columns import batches
-from dataflow.domain.facts import COUNTED_KINDS, Fact
-from dataflow.store.connection import Connection
+from dataflow.domain.facts import COUNTED_KINDS, Fact, differing_terms
+from dataflow.store.connection import Connection, snapshot
+from dataflow.store.ledger import facts_of
+from dataflow.store.sql import queries
 
 _TERMS = ("agent_user_id", "tenant_id", "currency_id", "amount", "cancel_reason", "completed_at")
 
@@ -82,9 +81,9 @@ def _compare(line: Stated, ledger: dict[str, Fact]) -> Iterator[Mismatch]:
                 yield Mismatch("not-in-file", accrual, kind, line.line)
         elif ours is None or ours.voided:
             yield Mismatch("voided" if ours else "missing", accrual, kind, line.line)
-        elif disagree(ours, true):
+        elif differing_terms(ours, true):
             terms = [Term(name, getattr(ours, name), getattr(true, name)) for name in _TERMS]
             differing = [
-                t for t in terms if disagree(ours, structs.replace(ours, **{t.name: t.file}))
+                t for t in terms if differing_terms(ours, structs.replace(ours, **{t.name: t.file}))
             ]
             yield Mismatch("differs", accrual, kind, line.line, differing)

@@ -9,7 +9,7 @@ from dataflow.admin.backfill.event_files import read_events
 from dataflow.admin.backfill.exports import read_export
 from dataflow.admin.backfill.message import Message, foresee
 from dataflow.admin.backfill.statements import BadLine, Line, Stated
-from dataflow.admin.reports.reading import Advance
+from dataflow.admin.progress import Advance, silent
 from dataflow.domain.contract import Contract, Outcome, UnknownStatus
 from dataflow.domain.values import Invalid, kafka_time
 from dataflow.errors import Fatal
@@ -22,7 +22,7 @@ def read_any(
     path: Path,
     contract: Contract,
     decimal_mark: str | None = None,
-    advance: Advance = lambda done, total: None,
+    advance: Advance = silent,
 ) -> Iterator[Line]:
     if not path.is_file():
         raise Fatal(f"{path} is a pipe or a device, which can't be read twice. Save it to a file.")

@@ -8,7 +8,7 @@ from typing import Final, NamedTuple
 
 from dataflow.admin.backfill.sheets import column_name, find_sheet, lines_of
 from dataflow.admin.backfill.statements import BadLine, Line, Stated
-from dataflow.admin.reports.reading import Advance
+from dataflow.admin.progress import Advance, silent
 from dataflow.domain.columns import batches
 from dataflow.domain.contract import Contract
 from dataflow.domain.envelope import Events
@@ -62,7 +62,7 @@ def read_export(
     path: Path,
     contract: Contract,
     decimal_mark: str | None = None,
-    advance: Advance = lambda done, total: None,
+    advance: Advance = silent,
 ) -> Iterator[Line]:
     """Each accrual's creation, payment and cancellation. Raises Fatal if it isn't the export."""
     with lines_of(path, advance) as lines:

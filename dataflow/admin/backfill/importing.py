@@ -3,27 +3,25 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-import msgspec
 from confluent_kafka import KafkaError
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from dataflow.admin.amend import effects
-from dataflow.admin.amend.amendments import conflicts_of
 from dataflow.admin.amend.effects import RowChange
 from dataflow.admin.amend.record import Author, record
 from dataflow.admin.backfill.statements import LINES_AT_ONCE, BadLine, Line, Stated
+from dataflow.admin.progress import Advance, silent
 from dataflow.admin.reports import table
-from dataflow.admin.reports.explanation import facts_of
-from dataflow.admin.reports.folding import disagree
-from dataflow.admin.reports.reading import Advance, snapshot
 from dataflow.domain.columns import batches
-from dataflow.domain.facts import COUNTED_KINDS, CREATED, Fact
+from dataflow.domain.contract import event_for
+from dataflow.domain.facts import COUNTED_KINDS, IMPORT_PREFIX, Fact, differing_terms
 from dataflow.errors import Fatal
 from dataflow.kafka import clients
 from dataflow.kafka.cluster import Cluster
 from dataflow.settings import KafkaSettings
 from dataflow.store import schema
-from dataflow.store.connection import Connection
+from dataflow.store.connection import Connection, snapshot
+from dataflow.store.ledger import conflicts_of, facts_of
 
 _TUNING = {"enable.idempotence": True, "message.timeout.ms": 30_000, "linger.ms": 20}
 
@@ -48,12 +46,12 @@ def preview(connection: Connection, lines: Iterator[Line]) -> Import:
             facts = [fact for line in batch if isinstance(line, Stated) for fact in line.facts]
             counted = facts_of(connection, {fact.accrual_id for fact in facts})
             held = defaultdict(list)
-            for fact in counted + conflicts_of(connection, counted):
+            for fact in counted + conflicts_of(connection, {f.accrual_id for f in counted}):
                 held[fact.accrual_id, fact.kind].append(fact)
             for fact in facts:
                 key = fact.accrual_id, fact.kind
                 others = held.get(key, []) + sending.get(key, [])
-                if all(disagree(other, fact) for other in others):
+                if all(differing_terms(other, fact) for other in others):
                     (plan.conflicting if others else plan.new).append(fact)
                     sending[key].append(fact)
                 else:
@@ -81,7 +79,7 @@ def send(
     plan: Import,
     source: str,
     author: Author,
-    advance: Advance = lambda done, total: None,
+    advance: Advance = silent,
 ) -> int:
     """Blocks until Kafka has every fact. Returns the number of the amendment that records it."""
     Cluster(settings).inputs()  # no record of an import that can't begin
@@ -97,7 +95,9 @@ def send(
         for fact in batch:
             producer.produce(
                 settings.corrected_topic,
-                _event(fact, number),
+                event_for(
+                    structs.replace(fact, message_id=fact.message_id or f"{IMPORT_PREFIX}{number}")
+                ),
                 fact.accrual_id,
                 on_delivery=lambda error, _: errors.append(error) if error else None,
             )
@@ -108,19 +108,3 @@ def send(
         done += len(batch)
         advance(done, len(facts))
     return number
-
-
-def _event(fact: Fact, amendment: int) -> bytes:
-    """Made afresh, so that nothing else in the file, such as InvestorUserId, is kept for ever."""
-    event: dict[str, object] = {
-        "MessageId": fact.message_id or f"import:{amendment}",
-        "OccurredAt": fact.occurred_at,
-        "AccrualId": fact.accrual_id,
-        "AgentUserId": fact.agent_user_id,
-        "TenantId": fact.tenant_id,
-        "CommissionAmount": {"Value": f"{fact.amount:f}", "CurrencyId": fact.currency_id},
-        "DealCompletedAt": fact.completed_at,
-        "ToStatus": None if fact.kind == CREATED else fact.kind,
-        "CancelReason": fact.cancel_reason,
-    }
-    return msgspec.json.encode({name: value for name, value in event.items() if value is not None})

@@ -9,7 +9,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
-from dataflow.admin.reports.reading import Advance
+from dataflow.admin.progress import Advance, silent
 from dataflow.domain.values import respell_guid
 from dataflow.errors import Fatal
 
@@ -32,7 +32,7 @@ def column_name(header: str) -> str:
 
 
 @contextmanager
-def lines_of(path: Path, advance: Advance = lambda done, total: None) -> Iterator[Iterator[str]]:
+def lines_of(path: Path, advance: Advance = silent) -> Iterator[Iterator[str]]:
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
             yield _lines(file, path, advance)

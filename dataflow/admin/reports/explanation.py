@@ -1,6 +1,5 @@
 """The facts behind a number: what each added, where it came from, and what was set aside."""
 
-from collections.abc import Iterable
 from decimal import localcontext
 from typing import Any
 
@@ -17,14 +16,15 @@ from dataflow.admin.reports.entries import (
     Origin,
     Withheld,
 )
-from dataflow.admin.reports.reading import queries, snapshot
 from dataflow.admin.reports.table import COUNTERS, Counters
 from dataflow.admin.reports.verification import as_written
 from dataflow.domain.accruals import Accruals, Change
 from dataflow.domain.counters import Row, RowKey
-from dataflow.domain.facts import CANCELLED, COUNTED_KINDS, CREATED, EXACT, KINDS, Fact
+from dataflow.domain.facts import CANCELLED, COUNTED_KINDS, CREATED, EXACT, Fact
 from dataflow.store import runs
-from dataflow.store.connection import Connection
+from dataflow.store.connection import Connection, snapshot
+from dataflow.store.ledger import facts_of
+from dataflow.store.sql import queries
 
 _FACT_COLUMNS = len(Fact.__struct_fields__)
 
@@ -67,12 +67,6 @@ def of_part(connection: Connection, agent_id: str, accruals: list[str]) -> Expla
         )
 
 
-def facts_of(connection: Connection, accruals: Iterable[str]) -> list[Fact]:
-    """The ledger's facts, accrual by accrual, the oldest first, each in the order of its life."""
-    found = queries.facts_of_accruals(connection, accruals=list(accruals), kinds=list(KINDS))
-    return [Fact(*row) for row in found]
-
-
 def _explain(
     connection: Connection,
     about: dict[str, Any],
@@ -95,7 +89,8 @@ def _explain(
     entries = {(fact.accrual_id, fact.kind): _entry(fact, topics) for fact in own}
     _account_for(entries, related, folded)
     conflicts = [
-        _entry(Fact(*row), topics, "conflict") for row in queries.conflicts_of(connection, **about)
+        _entry(Fact(*row), topics, "conflict")
+        for row in queries.conflicts_about(connection, **about)
     ]
     amendments = [
         Amended(*row[_FACT_COLUMNS:], fact=_entry(Fact(*row[:_FACT_COLUMNS]), topics))  # type: ignore[misc]

@@ -2,10 +2,10 @@
 
 from msgspec import Struct
 
-from dataflow.admin.reports.reading import queries, snapshot
 from dataflow.domain.facts import COUNTED_KINDS
 from dataflow.store import runs
-from dataflow.store.connection import Connection
+from dataflow.store.connection import Connection, snapshot
+from dataflow.store.sql import queries
 
 
 class Findings(Struct):

@@ -3,12 +3,12 @@
 from collections.abc import Collection, Iterator
 from itertools import starmap
 
-from dataflow.admin.reports.reading import queries
 from dataflow.domain.accruals import Accruals, Change
 from dataflow.domain.counters import Row, RowKey
 from dataflow.domain.facts import CANCELLED, COUNTED_KINDS, Fact
 from dataflow.domain.rows import Rows
 from dataflow.store.connection import Connection
+from dataflow.store.sql import queries
 
 BATCH = 20_000
 
@@ -47,8 +47,3 @@ def changes(facts: list[Fact]) -> list[Change]:
 
 def fold(facts: list[Fact]) -> dict[RowKey, Row]:
     return Rows().fold(changes(facts)).rows
-
-
-def disagree(fact: Fact, other: Fact) -> bool:
-    """Whether the worker would take two statements of one fact for a conflict."""
-    return bool(Accruals().sift([fact, other]).conflicts)

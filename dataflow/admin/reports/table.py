@@ -8,9 +8,9 @@ from typing import Final, Self
 
 from msgspec import Struct
 
-from dataflow.admin.reports.reading import queries, snapshot
 from dataflow.domain.counters import Row, RowKey
-from dataflow.store.connection import Connection
+from dataflow.store.connection import Connection, snapshot
+from dataflow.store.sql import queries
 
 # The short name of each counter, and its column.
 COUNTERS: Final = {

@@ -6,13 +6,14 @@ from itertools import islice
 
 from msgspec import Struct, structs
 
+from dataflow.admin.progress import Advance, silent
 from dataflow.admin.reports import causes, folding
-from dataflow.admin.reports.reading import Advance, queries, snapshot
 from dataflow.admin.reports.table import Counters
 from dataflow.domain.counters import RowKey
 from dataflow.domain.facts import Fact
 from dataflow.store import schema
-from dataflow.store.connection import Connection
+from dataflow.store.connection import Connection, snapshot
+from dataflow.store.sql import queries
 
 
 class Difference(Struct, gc=False):
@@ -33,7 +34,7 @@ class Tally(Struct):
 
 
 def differences(
-    connection: Connection, tally: Tally, advance: Advance = lambda done, total: None
+    connection: Connection, tally: Tally, advance: Advance = silent
 ) -> Generator[Difference, None, None]:
     """Every row that isn't the fold of its facts, from one snapshot. It writes nothing."""
     with snapshot(connection):

@@ -6,13 +6,14 @@ from typing import Literal
 
 from msgspec import Struct
 
-from dataflow.admin.reports.reading import Advance, queries, snapshot
+from dataflow.admin.progress import Advance, silent
 from dataflow.errors import Fatal, Stale, Unavailable
 from dataflow.kafka.cluster import Cluster, NoSuchTopic, PartitionKey, Topic
 from dataflow.settings import DatabaseSettings
 from dataflow.store import positions, runs
-from dataflow.store.connection import Connection, session
+from dataflow.store.connection import Connection, session, snapshot
 from dataflow.store.positions import Position
+from dataflow.store.sql import queries
 
 Mode = Literal["syncing", "catching up", "live", "stopped"]
 
@@ -84,7 +85,7 @@ def wait(
     settings: DatabaseSettings,
     cluster: Cluster,
     seconds: float,
-    advance: Advance = lambda done, total: None,
+    advance: Advance = silent,
 ) -> dict[PartitionKey, int]:
     """Blocks until all that Kafka holds now is in PostgreSQL, or time is up.
 

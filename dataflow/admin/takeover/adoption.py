@@ -4,18 +4,18 @@ from msgspec import Struct
 
 from dataflow.admin.amend import effects
 from dataflow.admin.amend.effects import RowChange
-from dataflow.admin.amend.record import Author, as_json, queries, record
+from dataflow.admin.amend.record import Author, record
 from dataflow.admin.amend.selection import Offsets
+from dataflow.admin.progress import Advance
 from dataflow.admin.reports import worker_status
-from dataflow.admin.reports.reading import Advance, snapshot
 from dataflow.admin.reports.verification import Difference, Tally, differences
 from dataflow.errors import Fatal
 from dataflow.kafka.cluster import Cluster, PartitionKey
 from dataflow.kafka.group import Group
 from dataflow.settings import KafkaSettings
 from dataflow.store import positions, runs, shared_table
-from dataflow.store.connection import Connection
-from dataflow.store.connection import queries as store_queries
+from dataflow.store.connection import Connection, snapshot
+from dataflow.store.sql import as_json, queries
 
 
 class GroupOffset(Struct, frozen=True):
@@ -73,7 +73,7 @@ def adopt(
         changes = [RowChange(d.agent_user_id, d.tenant_id, d.table, d.ledger) for d in plan.rows]
         effects.write(connection, changes)
         queries.set_shadow(connection, shadow=False)
-        store_queries.ask_to_start_over(connection)  # the replay sends the withheld dead letters
+        queries.ask_to_start_over(connection)  # the replay sends the withheld dead letters
     return plan
 
 

@@ -7,10 +7,10 @@ from msgspec import Struct, structs
 
 from dataflow.admin.amend import effects
 from dataflow.admin.amend.effects import RowChange
-from dataflow.admin.amend.record import Author, queries, record
+from dataflow.admin.amend.record import Author, record
 from dataflow.admin.amend.selection import Offsets
+from dataflow.admin.progress import Advance
 from dataflow.admin.reports import folding
-from dataflow.admin.reports.reading import Advance, snapshot
 from dataflow.admin.reports.table import Counters
 from dataflow.admin.reports.verification import side_by_side
 from dataflow.admin.takeover.adoption import GroupOffset, refuse_members
@@ -19,7 +19,8 @@ from dataflow.kafka.cluster import Cluster
 from dataflow.kafka.group import Group
 from dataflow.settings import KafkaSettings
 from dataflow.store import runs
-from dataflow.store.connection import Connection
+from dataflow.store.connection import Connection, snapshot
+from dataflow.store.sql import queries
 
 # Longer than a worker may take to end, with the default REWARDS_STOP_SECONDS.
 _ENDING_SECONDS = 60

@@ -6,11 +6,11 @@ from urllib.parse import urlencode
 from fastapi import APIRouter, Request, Response
 
 from dataflow.admin.reports import explanation, table
-from dataflow.admin.reports.reading import snapshot
 from dataflow.console import statement
-from dataflow.console.database import queries
 from dataflow.console.web import PAGE, Console, Cursor, guid, redirect, render
 from dataflow.domain.facts import CANCELLED, CREATED, KINDS, PAID
+from dataflow.store.connection import snapshot
+from dataflow.store.sql import queries
 
 router = APIRouter(prefix="/agents")
 

@@ -2,12 +2,13 @@
 
 from fastapi import APIRouter, Request, Response
 
-from dataflow.admin.reports.reading import snapshot
-from dataflow.console.database import queries, rows_named
+from dataflow.console.database import rows_named
 from dataflow.console.web import PAGE, CaseId, Cause, Console, Cursor, redirect, render
 from dataflow.console.wording import group_url
 from dataflow.correction.cases import details, listing, previews
 from dataflow.correction.drafts import AGENT, KIND, differences
+from dataflow.store.connection import snapshot
+from dataflow.store.sql import queries
 
 router = APIRouter()
 

@@ -10,12 +10,11 @@ from dataflow.correction.cases.records import Ruling
 from dataflow.correction.drafts import ACCRUAL, KIND, Fields, replaced, terms_of
 from dataflow.correction.intake.filing import take_conflicts
 from dataflow.correction.rules import evidence
-from dataflow.correction.sql import queries
 from dataflow.correction.verdicts import Verdict, superseded
 from dataflow.errors import Fatal
 from dataflow.settings import Topics
 from dataflow.store.connection import Connection
-from dataflow.store.connection import queries as store_queries
+from dataflow.store.sql import queries
 
 _CORRECTOR = Author("corrector", "The producer's own event replaces a repair.")
 
@@ -51,7 +50,7 @@ def supersede_repairs(connection: Connection, topics: Topics) -> bool:
     if not list(queries.contradicted_repairs(connection, topics=producers)):
         return False
     with connection.transaction():
-        store_queries.lock_ledger(connection)
+        queries.lock_ledger(connection)
         close_settled(connection)
         pairs = dict(queries.contradicted_repairs(connection, topics=producers))
         by_id = {c.id: c for c in listing.get(connection, [*pairs, *filter(None, pairs.values())])}

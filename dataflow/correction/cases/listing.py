@@ -8,10 +8,10 @@ from msgspec import Struct
 
 from dataflow.correction.drafts import Change, Draft, Fields
 from dataflow.correction.intake.letters import Origin
-from dataflow.correction.sql import decoded, queries
 from dataflow.correction.verdicts import Action, Stage, Suggestion
 from dataflow.errors import Fatal
 from dataflow.store.connection import Connection
+from dataflow.store.sql import from_json, queries
 
 State = Literal["open", "repaired", "applied", "redundant", "superseded", "dropped"]
 STATES: Final[tuple[State, ...]] = get_args(State)
@@ -88,12 +88,12 @@ def page(
     rows = queries.cases_page(
         connection, states=list(states), group=group, conflicts=conflicts, limit=limit
     )
-    return decoded(rows, Case)
+    return from_json(rows, Case)
 
 
 def get(connection: Connection, ids: Sequence[int]) -> list[Case]:
     """Raises NoSuchCase."""
-    found = decoded(queries.cases_by_id(connection, ids=list(ids)), Case)
+    found = from_json(queries.cases_by_id(connection, ids=list(ids)), Case)
     if missing := set(ids) - {case.id for case in found}:
         raise NoSuchCase(f"There is no case {min(missing)}.")
     return found
@@ -101,14 +101,14 @@ def get(connection: Connection, ids: Sequence[int]) -> list[Case]:
 
 def decisions_of(connection: Connection, ids: Sequence[int]) -> list[Decision]:
     """In the order in which they were made."""
-    return decoded(queries.decisions_of(connection, ids=list(ids)), Decision)
+    return from_json(queries.decisions_of(connection, ids=list(ids)), Decision)
 
 
 def history(
     connection: Connection, *, before: int | None = None, limit: int = 50
 ) -> list[Decision]:
     """The latest decisions on any case. `before` is the last id of the page before."""
-    return decoded(queries.decisions_page(connection, before=before, limit=limit), Decision)
+    return from_json(queries.decisions_page(connection, before=before, limit=limit), Decision)
 
 
 def last_words(connection: Connection, cases: Sequence[Case]) -> dict[int, str]:

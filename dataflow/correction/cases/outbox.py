@@ -26,13 +26,12 @@ from dataflow.correction.drafts import (
 from dataflow.correction.intake.dlq import BATCH
 from dataflow.correction.intake.letters import is_repair
 from dataflow.correction.rules import evidence
-from dataflow.correction.sql import queries
 from dataflow.correction.verdicts import Verdict, superseded
 from dataflow.domain.facts import CREATED
 from dataflow.kafka import clients
 from dataflow.settings import KafkaSettings
 from dataflow.store.connection import Connection
-from dataflow.store.connection import queries as store_queries
+from dataflow.store.sql import queries
 
 _TUNING = {"linger.ms": 2, "message.timeout.ms": 10_000, "enable.idempotence": True}
 _CORRECTOR = Author("corrector", "A repair came after its fact.")
@@ -90,7 +89,7 @@ def _event(terms: Fields) -> bytes:
 
 def settle(connection: Connection) -> None:
     """End each repaired case whose fact is in the ledger, whichever message brought it."""
-    if not store_queries.has_indexes(connection):
+    if not queries.has_indexes(connection):
         return  # a first load is under way, and each look-up would read the whole ledger
     beaten = listing.get(connection, [case for (case,) in queries.mark_applied(connection)])
     ledger = evidence.gather(connection, [(case.terms or {}).get(ACCRUAL) for case in beaten])
@@ -111,6 +110,6 @@ def settle(connection: Connection) -> None:
     lost = [case.terms or {} for case, verdict, _ in rulings if verdict.action != "close"]
     with connection.transaction():
         if lost:
-            store_queries.lock_ledger(connection)
+            queries.lock_ledger(connection)
         records.record(connection, rulings)
         conflicts.let_lose(connection, lost, _CORRECTOR)

@@ -7,8 +7,7 @@ from msgspec import structs
 
 from dataflow.admin.amend import effects
 from dataflow.admin.amend.effects import RowChange
-from dataflow.admin.reports import explanation, folding, table
-from dataflow.admin.reports.reading import snapshot
+from dataflow.admin.reports import folding, table
 from dataflow.admin.reports.table import COUNTERS, Counters
 from dataflow.correction.cases.plans import Plan
 from dataflow.correction.checker import Checker
@@ -16,7 +15,8 @@ from dataflow.correction.drafts import ACCRUAL, KIND, Fields
 from dataflow.correction.rules import evidence
 from dataflow.domain.facts import EXACT
 from dataflow.store import runs
-from dataflow.store.connection import Connection
+from dataflow.store.connection import Connection, snapshot
+from dataflow.store.ledger import facts_of
 
 
 def of_plans(connection: Connection, plans: Iterable[Plan]) -> list[RowChange]:
@@ -41,7 +41,7 @@ def of_one_event(connection: Connection, event: Fields) -> list[RowChange]:
     A row is a sum over accruals, so only this event's is folded.
     """
     fact = Checker().fact(event)
-    old = explanation.facts_of(connection, [fact.accrual_id])
+    old = facts_of(connection, [fact.accrual_id])
     new = [*(each for each in old if each.kind != fact.kind), fact]
     held = table.stored(connection, {each.agent_user_id for each in old + new})
     was, becomes = folding.fold(old), folding.fold(new)

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from dataflow.correction.cases.listing import Case, State
 from dataflow.correction.model import lessons
-from dataflow.correction.sql import encoded, queries
 from dataflow.correction.verdicts import Action, Assessment, Verdict
 from dataflow.store.connection import Connection
+from dataflow.store.sql import as_json, queries
 
 STATE_AFTER: dict[Action, State] = {
     "repair": "repaired",
@@ -47,7 +47,7 @@ def record(connection: Connection, rulings: Iterable[Ruling]) -> set[int]:
     ]
     if not decisions:
         return set()
-    return {case for (case,) in queries.record_decisions(connection, decisions=encoded(decisions))}
+    return {case for (case,) in queries.record_decisions(connection, decisions=as_json(decisions))}
 
 
 def park(connection: Connection, undecided: Iterable[tuple[Case, Assessment]]) -> None:
@@ -64,4 +64,4 @@ def park(connection: Connection, undecided: Iterable[tuple[Case, Assessment]]) -
         for case, assessment in undecided
     ]
     if cases:
-        queries.park_cases(connection, cases=encoded(cases))
+        queries.park_cases(connection, cases=as_json(cases))

@@ -23,12 +23,11 @@ from dataflow.correction.intake import privacy
 from dataflow.correction.intake.filing import Intake, checker_for, take_conflicts
 from dataflow.correction.model import lessons
 from dataflow.correction.refusals import Refused
-from dataflow.correction.sql import queries
 from dataflow.errors import Stale, Unavailable
 from dataflow.settings import Settings
 from dataflow.store import runs, schema
 from dataflow.store.connection import Connection
-from dataflow.store.connection import queries as store_queries
+from dataflow.store.sql import queries
 
 _CHUNK = 5_000
 
@@ -78,7 +77,7 @@ class CaseService:
         on_conflicts = [each for each in rulings if each.case.is_conflict]
         with self.connection.transaction():
             if on_conflicts:
-                store_queries.lock_ledger(self.connection)
+                queries.lock_ledger(self.connection)
                 conflicts.close_settled(self.connection)
             taken: set[int] = set()
             for start in range(0, len(rulings), _CHUNK):

@@ -13,7 +13,6 @@ from dataflow.correction.drafts import FIELDS, KIND, Draft, terms_of
 from dataflow.correction.intake.dlq import BATCH, Dlq, Extent
 from dataflow.correction.intake.letters import Letter, Origin
 from dataflow.correction.intake.recognition import Reading, recognise
-from dataflow.correction.sql import decoded, encoded, queries
 from dataflow.correction.verdicts import Verdict
 from dataflow.domain.contract import UnknownStatus
 from dataflow.domain.facts import Fact
@@ -22,6 +21,7 @@ from dataflow.errors import Unavailable
 from dataflow.settings import KafkaSettings, Settings
 from dataflow.store import shared_table
 from dataflow.store.connection import Connection
+from dataflow.store.sql import as_json, from_json, queries
 from dataflow.telemetry.logs import log
 
 _SURVEY_SECONDS = 10
@@ -131,7 +131,7 @@ class Intake:
                 | {"person_only": letter.repair_id is not None}
             )
         if cases:
-            queries.file_cases(connection, cases=encoded(cases))
+            queries.file_cases(connection, cases=as_json(cases))
 
     def _reason(self, letter: Letter, origin: Origin | None) -> str:
         """The worker's reason. An earlier consumer's may quote the message, so we find our own."""
@@ -153,7 +153,7 @@ class Intake:
             return set()
         by_id = {letter.repair_id or "": letter for letter in refused}
         identities = [repair_id.split(":")[1] for repair_id in by_id]
-        cases = decoded(queries.cases_by_identity(connection, identities=identities), Case)
+        cases = from_json(queries.cases_by_identity(connection, identities=identities), Case)
         rulings = []
         for case in cases:
             if case.state == "repaired" and case.message_id in by_id:
@@ -177,7 +177,7 @@ def take_conflicts(connection: Connection, since: int = -1) -> None:
         for identity, at, topic, partition, offset, *fact in rows:
             origin, draft = Origin(topic, partition, offset), Draft(terms_of(Fact(*fact)))
             cases.append(_case(identity, CONFLICT, CONFLICT, at, origin, draft))
-        queries.file_cases(connection, cases=encoded(cases))
+        queries.file_cases(connection, cases=as_json(cases))
 
 
 def _case(

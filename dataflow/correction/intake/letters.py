@@ -5,17 +5,16 @@ from codecs import BOM_UTF8
 from contextlib import suppress
 from datetime import UTC, datetime
 from hashlib import blake2b
-from typing import Any, Final
+from typing import Any
 from uuid import UUID
 
 import msgspec
 from msgspec import Struct
 
 from dataflow.domain.envelope import HOLDERS, parse
+from dataflow.domain.facts import REPAIR_PREFIX
 from dataflow.domain.spelling import fold_name
 from dataflow.domain.values import Invalid, kafka_time
-
-REPAIR_PREFIX: Final = "repair:"
 
 _ORIGIN = ("dlq.topic", "dlq.topic-id", "dlq.partition", "dlq.offset")
 _HOLDERS = set(map(fold_name, HOLDERS))

@@ -15,9 +15,9 @@ from dataflow.correction.model.scorer import Model
 from dataflow.correction.model.teaching import teach
 from dataflow.correction.rules import evidence
 from dataflow.correction.rules.repairs import Rules
-from dataflow.correction.sql import decoded, encoded, queries
 from dataflow.correction.verdicts import Adviser
 from dataflow.store.connection import Connection
+from dataflow.store.sql import as_json, from_json, queries
 from dataflow.telemetry.logs import log
 
 _SAMPLE = 2_000  # accruals to inject faults into
@@ -79,7 +79,7 @@ class Learner:
             self._injected, self._model = injection.examples(accruals, self._directory), None
             self._injected_at, self._injected_agents = monotonic(), agents
         if self._model is None:
-            decided = decoded(queries.recent_examples(connection, limit=_DECIDED), list[Example])
+            decided = from_json(queries.recent_examples(connection, limit=_DECIDED), list[Example])
             self._model = Model(self._injected, [each for some in decided for each in some])
             log.info("trained", examples=self._model.examples, threshold=self._model.threshold)
         return Adviser(rules, Generators(rules.checker, self._book, self._directory), self._model)
@@ -106,5 +106,5 @@ class Learner:
             loose = readings[case_id].loose if case_id in readings else Loose()
             terms = None if action == "drop" else case.terms
             for symptom, edit, examples in teach(generators, case.draft, loose, ledger, terms):
-                lesson = {"symptom": symptom, "edit": edit, "examples": encoded(examples)}
+                lesson = {"symptom": symptom, "edit": edit, "examples": as_json(examples)}
                 yield {"decision_id": decision, **lesson}

@@ -5,16 +5,16 @@ from collections.abc import Iterable
 from dataflow.correction.cases.listing import Case
 from dataflow.correction.drafts import Loose
 from dataflow.correction.rules.repairs import Evidence
-from dataflow.correction.sql import queries
-from dataflow.domain.facts import Fact
+from dataflow.store import ledger
 from dataflow.store.connection import Connection
+from dataflow.store.sql import queries
 
 
 def gather(connection: Connection, accruals: Iterable[str | None]) -> Evidence:
     evidence, wanted = Evidence(), list(set(filter(None, accruals)))
     if wanted:
-        for row in queries.facts_of(connection, accruals=wanted):
-            evidence.facts.setdefault(row[0], []).append(Fact(*row))
+        for fact in ledger.facts_of(connection, wanted):
+            evidence.facts.setdefault(fact.accrual_id, []).append(fact)
         evidence.disputed = {each for (each,) in queries.disputed(connection, accruals=wanted)}
     return evidence
 

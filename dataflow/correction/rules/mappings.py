@@ -1,29 +1,14 @@
 """The operator's table of outdated values, and the rules that go by it."""
 
-from datetime import datetime
-
-from msgspec import Struct
-
 from dataflow.correction.checker import Checker
 from dataflow.correction.drafts import CURRENCY
 from dataflow.correction.refusals import Refused, checked
 from dataflow.correction.rules.repairs import MAPPABLE, Rules
-from dataflow.correction.sql import queries
 from dataflow.domain import values
 from dataflow.domain.values import Invalid
 from dataflow.store.connection import Connection
-
-
-class Mapping(Struct):
-    field: str
-    old: str
-    new: str
-    mapped_by: str
-    mapped_at: datetime
-
-
-def listed(connection: Connection) -> list[Mapping]:
-    return [Mapping(*row) for row in queries.mappings(connection)]
+from dataflow.store.mappings import listed
+from dataflow.store.sql import queries
 
 
 def put(

@@ -45,3 +45,29 @@ RETURNING topic_number, kafka_partition, kafka_offset;
 INSERT INTO rewards.agent_performance_withheld
 SELECT * FROM json_populate_recordset(NULL::rewards.agent_performance_withheld, :messages::json)
 ON CONFLICT DO NOTHING;
+
+-- name: facts_of(accruals, kinds)
+SELECT * FROM rewards.agent_performance_facts
+WHERE accrual_id = ANY(:accruals::uuid[])
+ORDER BY min(least(completed_at, occurred_at)) OVER (PARTITION BY accrual_id), accrual_id,
+         array_position(:kinds::text[], kind);
+
+-- name: conflicts_of(accruals)
+SELECT * FROM rewards.agent_performance_conflicts
+WHERE accrual_id = ANY(:accruals::uuid[])
+ORDER BY occurred_at NULLS FIRST, commit_number, topic_number, kafka_partition, kafka_offset;
+
+-- name: add_unknown_statuses(events, commit_number)!
+INSERT INTO rewards.agent_performance_unknown_statuses
+SELECT (json_populate_record(NULL::rewards.agent_performance_unknown_statuses, (
+    event || jsonb_build_object('commit_number', :commit_number::bigint, 'recorded_at', now())
+)::json)).*
+FROM jsonb_array_elements(:events::jsonb) AS event
+ON CONFLICT DO NOTHING;
+
+-- name: add_cancel_reasons(reasons)
+-- Returns those that are new.
+INSERT INTO rewards.agent_performance_cancel_reasons (reason)
+SELECT unnest(:reasons::text[])
+ON CONFLICT DO NOTHING
+RETURNING reason;

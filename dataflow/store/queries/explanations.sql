@@ -17,16 +17,7 @@ SELECT ARRAY(
     WHERE agent_user_id = :agent AND tenant_id = coalesce(:tenant, tenant_id)
 )::text[];
 
--- name: facts_of_accruals(accruals, kinds)
-SELECT accrual_id::text, kind, agent_user_id::text, tenant_id::text, currency_id, amount,
-       cancel_reason, completed_at, voided, message_id, occurred_at,
-       topic_number, kafka_partition, kafka_offset
-FROM rewards.agent_performance_facts AS fact
-WHERE accrual_id = ANY(:accruals::uuid[])
-ORDER BY min(least(completed_at, occurred_at)) OVER (PARTITION BY accrual_id), fact.accrual_id,
-         array_position(:kinds::text[], kind);
-
--- name: conflicts_of(accruals, agent, tenant)
+-- name: conflicts_about(accruals, agent, tenant)
 -- Those about these accruals, and those that would give this agent another's accrual.
 SELECT accrual_id::text, kind, agent_user_id::text, tenant_id::text, currency_id, amount,
        cancel_reason, completed_at, voided, message_id, occurred_at,

@@ -37,15 +37,6 @@ WHERE (:accruals::uuid[] IS NULL OR accrual_id = ANY(:accruals::uuid[]))
   END
 ORDER BY fact.accrual_id, kind;
 
--- name: conflicts_of(facts)
--- The latest last: by event time, then in the order that they were read.
-SELECT accrual_id::text, kind, agent_user_id::text, tenant_id::text, currency_id, amount,
-       cancel_reason, completed_at, voided, message_id, occurred_at,
-       topic_number, kafka_partition, kafka_offset
-FROM rewards.agent_performance_conflicts
-JOIN json_to_recordset(:facts::json) AS fact (accrual_id uuid, kind text) USING (accrual_id, kind)
-ORDER BY occurred_at NULLS FIRST, commit_number, topic_number, kafka_partition, kafka_offset;
-
 -- name: close_conflicts(facts)!
 DELETE FROM rewards.agent_performance_conflicts AS conflict
 USING json_to_recordset(:facts::json) AS fact (accrual_id uuid, kind text)

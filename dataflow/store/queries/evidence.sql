@@ -1,10 +1,3 @@
--- name: facts_of(accruals)
--- Voided ones too, in the order of a Fact's fields.
-SELECT accrual_id::text, kind, agent_user_id::text, tenant_id::text, currency_id, amount,
-       cancel_reason, completed_at, voided, message_id
-FROM rewards.agent_performance_facts
-WHERE accrual_id = ANY(:accruals::uuid[]);
-
 -- name: disputed(accruals)
 -- Those of the accruals that have an open conflict.
 SELECT DISTINCT accrual_id::text FROM rewards.agent_performance_cases
