@@ -8,7 +8,6 @@ import click
 
 from dataflow.admin.amend import amendments
 from dataflow.admin.amend.amendments import Action, Amendment, Plan
-from dataflow.admin.amend.selection import Offsets, Selection
 from dataflow.admin.backfill.id_lists import read_ids
 from dataflow.cli import changing
 from dataflow.cli.conventions import options
@@ -16,6 +15,7 @@ from dataflow.cli.parameters import FILE, GUID, INSTANT, OFFSETS
 from dataflow.cli.rows import print_lines
 from dataflow.domain.facts import KINDS
 from dataflow.settings import DatabaseSettings, Topics
+from dataflow.store.amendments import Offsets, Selection
 from dataflow.store.connection import session
 
 amendment_options = options(
@@ -57,7 +57,7 @@ def run(
         since=since,
         until=until,
         offsets=[Offsets(_topic(name), *span) for name, *span in offsets] or None,
-        kinds=kinds or None,
+        kinds=list(kinds) or None,
     )
     amendment = Amendment(action, selection)
     with session(DatabaseSettings.load()) as connection:
@@ -68,7 +68,7 @@ def run(
             partial(_show, action, whole=request.dry_run),
         )
     result = {"amendment": plan.number, "action": action, "facts": len(plan.edits)}
-    done = "done. A running worker restarts from the ledger by itself."
+    done = "done."
     details = {"shadow": plan.shadow, "rows": plan.rows}
     changing.conclude(request, {**result, **details}, done)
 
@@ -91,6 +91,14 @@ def _show(action: Action, plan: Plan, err: bool, *, whole: bool) -> str | None:
     accruals = len({fact.accrual_id for _, fact in plan.edits})
     figures = f"Facts: {len(plan.edits):,}. Accruals: {accruals:,}. Rows: {len(plan.rows):,}."
     click.echo(figures, err=err)
+    if action == "supersede" and (revived := len(plan.revived)):
+        click.echo(f"Voided facts that count again, in their new terms: {revived:,}.", err=err)
+    if plan.still_voided:
+        click.echo(
+            f"Other facts of those accruals, which stay voided: {plan.still_voided:,}. "
+            "`agent-performance void --undo` brings them back.",
+            err=err,
+        )
     if plan.shadow:
         click.echo(changing.ONLY_THE_LEDGER, err=err)
     return f"{action.title()} these facts?"

@@ -7,11 +7,12 @@ from uuid import uuid4
 import pytest
 
 from dataflow.admin.amend import amendments
-from dataflow.admin.amend.amendments import Amendment
+from dataflow.admin.amend.amendments import Amendment, ReasonMapping
 from dataflow.admin.amend.record import Author
-from dataflow.admin.amend.selection import Selection
 from dataflow.errors import Fatal
 from dataflow.settings import DatabaseSettings
+from dataflow.store import runs
+from dataflow.store.amendments import Selection
 from dataflow.store.connection import session
 from tests.support.events import FEBRUARY, MARCH, created
 from tests.support.reference import fold
@@ -28,7 +29,7 @@ def connect(deployment):
 def deals(shared):
     """Each test has an agent of its own."""
     names = ["asked", "listed", "timed", "placed", "moved", "thrice", "upheld", "dormant"]
-    names += ["resent", "endless"]
+    names += ["resent", "endless", "mapped"]
     d = SimpleNamespace(**{name: created(100, agent=uuid4()) for name in names})
     topics = shared.deployment.topics
     d.first, d.last = created(1, agent=(agent := uuid4())), created(2, at=MARCH, agent=agent)
@@ -40,6 +41,8 @@ def deals(shared):
     topics.send(d.first, d.middle, d.last, d.heir, d.upheld.but(amount=5), d.dormant.but(amount=5))
     topics.send(*(d.thrice.but(amount=amount) for amount in (2, 3, 3)))
     topics.send(d.endless, d.resent, topics.message(d.resent.but(amount=1), OccurredAt=NOON))
+    topics.send(d.dormant.paid(), d.mapped, d.mapped.cancelled(reason="DealVoid"))
+    topics.send(d.mapped.cancelled(7, "DEAL_VOID"), d.mapped.cancelled())
     shared.deployment.run()
     return d
 
@@ -123,12 +126,42 @@ def test_latest_of_several_conflicts_wins_once_and_for_all(shared, deals):
     assert shared.deployment.row(deals.thrice).accrued == 3
 
 
-def test_superseded_phantom_stays_voided(shared, deals):
-    shared.amend("void", "--accrual", deals.dormant.accrual)
-    shared.amend("supersede", "--accrual", deals.dormant.accrual)
-    assert shared.deployment.row(deals.dormant).accrued == 0
-    shared.amend("void", "--undo", "--accrual", deals.dormant.accrual)
-    assert shared.deployment.row(deals.dormant).accrued == 5
+def test_voided_fact_counts_once_it_is_superseded_and_the_preview_says_so(shared, deals):
+    accrual = ("--accrual", deals.dormant.accrual)
+    shared.amend("void", *accrual)
+
+    preview = shared("supersede", *accrual, "--dry-run").stdout
+    shared.amend("supersede", *accrual)
+
+    assert "accrued 0.00 -> 5.00" in preview
+    assert "count again, in their new terms: 1." in preview
+    assert "which stay voided: 1." in preview
+    assert shared.deployment.row(deals.dormant).counters == (1, 0, 5, 0)
+
+
+def test_mapped_reason_changes_past_facts_and_conflicts_and_can_be_taken_back(shared, deals):
+    database, author, deal = shared.deployment.database, Author("a test", None), deals.mapped
+
+    def reasons():
+        ledger = [each.cancel_reason for each in database.facts(deal.accrual)]
+        return ledger, [each.cancel_reason for each in database.conflicts(deal.accrual)]
+
+    with connect(shared.deployment) as connection:
+        [change] = amendments.preview(connection, ReasonMapping("deal-void", "DealCancelled")).rows
+        assert (change.after.deals_lost_count, shared.deployment.row(deal).lost) == (1, 0)
+
+        with runs.amending(connection):
+            amendments.map_reason(connection, "deal-void", "deal_canceled", author)
+        assert shared.deployment.row(deal).counters == (0, 1, 0, 0)
+        assert reasons() == (["DealCancelled", None], ["DealCancelled"])
+        assert amendments.map_reason(connection, "DealVoid", "DealCancelled", author).number is None
+
+        amendments.map_reason(connection, "DealVoid", "Other", author)
+        assert reasons() == (["Other", None], ["Other"])
+
+        amendments.map_reason(connection, "DealVoid", None, author)
+        assert shared.deployment.row(deal).counters == (1, 0, 0, 0)
+        assert reasons() == (["DealVoid", None], ["DEAL_VOID"])
 
 
 def test_upholding_a_fact_closes_its_conflicts_and_changes_no_row(shared, deals):

@@ -2,48 +2,137 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from itertools import starmap
+from contextlib import suppress
 from typing import Literal
 
 from msgspec import Struct, structs
 
 from dataflow.admin.amend import effects
-from dataflow.admin.amend.effects import Edit, RowChange
+from dataflow.admin.amend.effects import RowChange
 from dataflow.admin.amend.record import Author, record
-from dataflow.admin.amend.selection import Selection
 from dataflow.admin.progress import Advance, silent
-from dataflow.domain.facts import Fact, Origin, differing_terms
+from dataflow.domain import values
+from dataflow.domain.facts import IMPORT_PREFIX, Fact, differing_terms
+from dataflow.domain.spelling import fold_name
 from dataflow.errors import Fatal
+from dataflow.store import amendments as stored
 from dataflow.store import runs
+from dataflow.store.amendments import MAPPED, Selection
 from dataflow.store.connection import Connection, snapshot
-from dataflow.store.ledger import conflicts_of
-from dataflow.store.sql import as_json, queries
+from dataflow.store.ledger import conflicts_of, facts_of
+from dataflow.store.sql import queries
 
 Action = Literal["void", "restore", "supersede"]
 
-_OUTCOMES = {"void": "voided", "restore": "restored", "supersede": "superseded"}
+
+class Plan(Struct):
+    shadow: bool  # the table isn't ours, so only the ledger changes
+    edits: list[tuple[Fact, Fact]] = []  # each fact as it is, and as it will be
+    rows: list[RowChange] = []
+    edited_conflicts: list[Fact] = []
+    closed_conflicts: list[Fact] = []
+    touched: list[tuple[str, Fact]] = []  # for the record: each outcome, and the terms that it met
+    still_voided: int = 0  # other facts of the accruals whose voided facts will count again
+    number: int | None = None  # once it has been applied
+
+    @property
+    def revived(self) -> list[Fact]:
+        """Voided facts that will count."""
+        return [new for old, new in self.edits if old.voided and not new.voided]
 
 
 class Amendment(Struct, frozen=True):
     action: Action
     selection: Selection
-    # For supersede: only these conflicts may win. Without it, each fact's latest conflict does.
-    winners: frozenset[Origin] | None = None
+    # For supersede: only conflicts from these origins may win. Without it, the latest does.
+    winners: frozenset[tuple[int, ...]] | None = None
+
+    def __str__(self) -> str:
+        return str(self.selection)
+
+    def plan(self, connection: Connection, plan: Plan) -> None:
+        if self.action == "supersede":
+            self._supersede(connection, plan)
+            return
+        void = self.action == "void"
+        for fact in stored.selected(connection, self.selection, "counted" if void else "voided"):
+            plan.edits.append((fact, structs.replace(fact, voided=void)))
+            plan.touched.append(("voided" if void else "restored", fact))
+
+    def _supersede(self, connection: Connection, plan: Plan) -> None:
+        facts = stored.selected(connection, self.selection, "disputed")
+        conflicts = defaultdict(list)
+        for conflict in stored.rivals(connection, {fact.accrual_id for fact in facts}):
+            conflicts[conflict.accrual_id, conflict.kind].append(conflict)
+        for fact in facts:
+            rivals = conflicts[fact.accrual_id, fact.kind]
+            if allowed := [each for each in rivals if self._may_win(each, fact)]:
+                winner = allowed[-1]
+                time = winner.occurred_at or fact.occurred_at
+                plan.edits.append((fact, structs.replace(winner, voided=False, occurred_at=time)))
+                plan.closed_conflicts += rivals
+                plan.touched.append(("superseded", fact))
+                plan.touched += [("overruled", e) for e in rivals if differing_terms(winner, e)]
+        revived = plan.revived
+        theirs = facts_of(connection, {fact.accrual_id for fact in revived})
+        plan.still_voided = sum(fact.voided for fact in theirs) - len(revived)
+
+    def _may_win(self, conflict: Fact, fact: Fact) -> bool:
+        if self.winners is not None:
+            return conflict.origin in self.winners
+        if (conflict.message_id or "").startswith(IMPORT_PREFIX):
+            return True  # its time is the payment's or the cancellation's, not the statement's
+        # The later event may have been read first, and then the ledger has it already.
+        theirs, ours = conflict.occurred_at, fact.occurred_at
+        return not (theirs and ours and theirs < ours)
 
 
-class Plan(Struct):
-    shadow: bool  # the table isn't ours, so only the ledger changes
-    edits: list[Edit]
-    overruled: list[Fact]  # conflicts that lose to a winner as well
-    rows: list[RowChange]
-    number: int | None = None  # once it has been applied
+class ReasonMapping(Struct, frozen=True):
+    """Facts and conflicts that stated the cancel reason `old` get `new`, or with None their own."""
+
+    old: str
+    new: str | None
+
+    @property
+    def action(self) -> str:
+        return "map-reason" if self.new else "unmap-reason"
+
+    def __str__(self) -> str:
+        return f"cancel reason {self.old}{f' as {self.new}' if self.new else ''}"
+
+    def plan(self, connection: Connection, plan: Plan) -> None:
+        accruals = stored.accruals_with_reason(connection, self.old)
+        stated = {e.origin: e.cancel_reason for e in stored.before_mapping(connection, accruals)}
+
+        def mapped(fact: Fact) -> Fact:
+            reason = stated.get(fact.origin, fact.cancel_reason)
+            if reason is None or fold_name(reason) != fold_name(self.old):
+                return fact
+            new = structs.replace(fact, cancel_reason=values.cancel_reason(self.new) or reason)
+            if new != fact:
+                plan.touched.append((MAPPED if self.new else "unmapped", fact))
+            return new
+
+        ledger = {}
+        for fact in facts_of(connection, accruals):
+            ledger[fact.accrual_id, fact.kind] = new = mapped(fact)
+            if new != fact:
+                plan.edits.append((fact, new))
+        for conflict in conflicts_of(connection, accruals):
+            new = mapped(conflict)
+            if not differing_terms(new, ledger[new.accrual_id, new.kind]):
+                plan.closed_conflicts.append(conflict)
+            elif new != conflict:
+                plan.edited_conflicts.append(new)
 
 
 class _NothingToDo(Exception):
-    """Leaves the transaction without restarting the worker."""
+    """Leaves the transaction without troubling the worker."""
 
 
-def preview(connection: Connection, amendment: Amendment, advance: Advance = silent) -> Plan:
+def preview(
+    connection: Connection, amendment: Amendment | ReasonMapping, advance: Advance = silent
+) -> Plan:
     """What `apply` would do now. It takes no lock, and leaves no transaction open."""
     with snapshot(connection):
         return _plan(connection, amendment, advance, lock=False)
@@ -51,117 +140,78 @@ def preview(connection: Connection, amendment: Amendment, advance: Advance = sil
 
 def apply(
     connection: Connection,
-    amendment: Amendment,
+    amendment: Amendment | ReasonMapping,
     author: Author,
     previewed: Plan | None = None,
     advance: Advance = silent,
 ) -> Plan:
-    """Change ledger and rows in one transaction; the worker then restarts by itself.
+    """Change ledger and rows in one transaction, which may be part of the caller's.
 
-    With no fact to amend it does nothing, and `number` is None. Raises Fatal, having changed
+    With nothing to amend it does nothing, and `number` is None. Raises Fatal, having changed
     nothing, if the facts or their effect are no longer those of `previewed`.
     """
-    try:
-        with connection.unhurried(), runs.amending(connection):
-            plan = _plan(connection, amendment, advance, lock=True)
-            if previewed is not None and _essence(plan) != _essence(previewed):
-                raise Fatal(
-                    "The ledger has changed since the preview, and the amendment would now do "
-                    "something else. Nothing was changed. Run the command again."
-                )
-            if not plan.edits:
-                raise _NothingToDo
-            _write(connection, amendment, author, plan)
-    except _NothingToDo:
-        pass
+    with suppress(_NothingToDo), connection.unhurried(), runs.amending(connection):
+        plan = _plan(connection, amendment, advance, lock=True)
+        if previewed is not None and _essence(plan) != _essence(previewed):
+            raise Fatal(
+                "The ledger has changed since the preview, and the amendment would now do "
+                "something else. Nothing was changed. Run the command again."
+            )
+        if not plan.touched:
+            raise _NothingToDo
+        plan.number = record(connection, amendment.action, str(amendment), author, plan.touched)
+        stored.replace_facts(connection, [new for _, new in plan.edits])
+        stored.replace_conflicts(connection, plan.edited_conflicts)
+        stored.close_conflicts(connection, plan.closed_conflicts)
+        if not plan.shadow:
+            effects.write(connection, plan.rows)
     return plan
 
 
-def supersede(connection: Connection, conflicts: Mapping[Origin, str], author: Author) -> Plan:
+def supersede(
+    connection: Connection, conflicts: Mapping[tuple[int, int, int], str], author: Author
+) -> Plan:
     """Let these conflicts, each given with its accrual's id, win in one amendment.
 
-    Safe to repeat: once one has won, it is no conflict.
+    Safe to repeat: once one has won, it is no conflict. A voided fact counts again.
     """
     selection = Selection(accruals=sorted(set(conflicts.values())))
     return apply(connection, Amendment("supersede", selection, frozenset(conflicts)), author)
 
 
+def map_reason(connection: Connection, old: str, new: str | None, author: Author) -> Plan:
+    """Give past facts and conflicts the reason `new`. None takes an earlier mapping back.
+
+    To look first, `preview` a `ReasonMapping`.
+    """
+    return apply(connection, ReasonMapping(old, new), author)
+
+
 def uphold(connection: Connection, accrual_id: str, kind: str, author: Author) -> int | None:
-    """Close a fact's conflicts in favour of the ledger. No number changes, and nothing restarts."""
+    """Close a fact's conflicts in favour of the ledger. No number changes."""
     with connection.transaction():
-        queries.lock_ledger(connection)
-        keys = as_json([{"accrual_id": accrual_id, "kind": kind}])
-        losers = [
-            ("overruled", c) for c in conflicts_of(connection, [accrual_id]) if c.kind == kind
-        ]
+        stored.lock_ledger(connection)
+        losers = [each for each in conflicts_of(connection, [accrual_id]) if each.kind == kind]
         if not losers:
             return None
-        queries.close_conflicts(connection, facts=keys)
-        return record(connection, "uphold", f"accrual {accrual_id}; kind {kind}", author, losers)
+        stored.close_conflicts(connection, losers)
+        touched = [("overruled", each) for each in losers]
+        return record(connection, "uphold", f"accrual {accrual_id}; kind {kind}", author, touched)
 
 
-def _plan(connection: Connection, amendment: Amendment, advance: Advance, *, lock: bool) -> Plan:
-    run, action = runs.latest(connection), amendment.action
-    plan = Plan(run is not None and run.shadow, [], [], [])
-    with connection.unhurried():
-        found = queries.select_facts(connection, action=action, **amendment.selection.parameters())
-        facts = list(starmap(Fact, found))
-    if action == "supersede":
-        _pick_winners(connection, facts, amendment.winners, plan)
-    else:
-        plan.edits = [(fact, structs.replace(fact, voided=action == "void")) for fact in facts]
+def _plan(
+    connection: Connection, amendment: Amendment | ReasonMapping, advance: Advance, *, lock: bool
+) -> Plan:
+    run = runs.latest(connection)
+    plan = Plan(shadow=run is not None and run.shadow)
+    amendment.plan(connection, plan)
     if lock and not plan.shadow:
         # Another service might widen a time between our reading a row and our writing it.
-        agents = {fact.agent_user_id for edit in plan.edits for fact in edit if fact}
+        agents = {fact.agent_user_id for edit in plan.edits for fact in edit}
         queries.lock_rows(connection, agents=list(agents))
     plan.rows = effects.row_changes(connection, plan.edits, shadow=plan.shadow, advance=advance)
     return plan
 
 
-def _pick_winners(
-    connection: Connection, facts: list[Fact], winners: frozenset[Origin] | None, plan: Plan
-) -> None:
-    conflicts = defaultdict(list)
-    for conflict in conflicts_of(connection, {fact.accrual_id for fact in facts}):
-        conflicts[conflict.accrual_id, conflict.kind].append(conflict)
-    for fact in facts:
-        rivals = conflicts[fact.accrual_id, fact.kind]
-        allowed = [
-            each
-            for each in rivals
-            if (not _is_earlier(each, fact) if winners is None else each.origin in winners)
-        ]
-        if allowed:
-            winner = allowed[-1]
-            # A phantom with better terms is still a phantom.
-            plan.edits.append((fact, structs.replace(winner, voided=fact.voided)))
-            plan.overruled += [e for e in rivals if e is not winner and differing_terms(winner, e)]
-
-
-def _is_earlier(conflict: Fact, fact: Fact) -> bool:
-    """The later event may have been read first, and then the ledger has it already."""
-    return bool(
-        conflict.occurred_at and fact.occurred_at and conflict.occurred_at < fact.occurred_at
-    )
-
-
 def _essence(plan: Plan) -> object:
-    return plan.shadow, plan.edits, plan.overruled, [change.effect() for change in plan.rows]
-
-
-def _write(connection: Connection, amendment: Amendment, author: Author, plan: Plan) -> None:
-    action, amended = amendment.action, [new for _, new in plan.edits]
-    touched = [(_OUTCOMES[action], old) for old, _ in plan.edits if old]
-    touched += [("overruled", conflict) for conflict in plan.overruled]
-    plan.number = record(connection, action, str(amendment.selection), author, touched)
-    for start in range(0, len(amended), 50_000):
-        part = amended[start : start + 50_000]
-        queries.replace_facts(connection, facts=as_json([structs.asdict(fact) for fact in part]))
-    if action == "supersede":
-        queries.close_conflicts(connection, facts=_keys(amended))
-    if not plan.shadow:
-        effects.write(connection, plan.rows)
-
-
-def _keys(facts: list[Fact]) -> str:
-    return as_json([{"accrual_id": fact.accrual_id, "kind": fact.kind} for fact in facts])
+    return plan.shadow, plan.edits, plan.touched, [change.effect() for change in plan.rows]

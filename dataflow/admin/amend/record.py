@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from dataflow.domain.facts import Fact
 from dataflow.errors import Fatal
+from dataflow.store import amendments
 from dataflow.store.connection import Connection
-from dataflow.store.sql import as_json, queries
 
 _MAX_LENGTH = 2_000
 
@@ -32,11 +32,4 @@ def record(
     facts: Iterable[tuple[str, Fact]] = (),
 ) -> int:
     """Returns the amendment's number. `facts` are those that it touches, each after its outcome."""
-    number: int = queries.add_amendment(
-        connection, action=action, subject=subject, made_by=author.name, reason=author.reason
-    )
-    touched = [structs.asdict(fact) | {"outcome": outcome} for outcome, fact in facts]
-    for start in range(0, len(touched), 50_000):
-        part = as_json(touched[start : start + 50_000])
-        queries.add_amended_facts(connection, amendment=number, facts=part)
-    return number
+    return amendments.record(connection, action, subject, author.name, author.reason, facts)

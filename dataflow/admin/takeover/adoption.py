@@ -5,7 +5,6 @@ from msgspec import Struct
 from dataflow.admin.amend import effects
 from dataflow.admin.amend.effects import RowChange
 from dataflow.admin.amend.record import Author, record
-from dataflow.admin.amend.selection import Offsets
 from dataflow.admin.progress import Advance
 from dataflow.admin.reports import worker_status
 from dataflow.admin.reports.verification import Difference, Tally, differences
@@ -14,6 +13,7 @@ from dataflow.kafka.cluster import Cluster, PartitionKey
 from dataflow.kafka.group import Group
 from dataflow.settings import KafkaSettings
 from dataflow.store import positions, runs, shared_table
+from dataflow.store.amendments import Offsets
 from dataflow.store.connection import Connection, snapshot
 from dataflow.store.sql import as_json, queries
 

@@ -8,7 +8,6 @@ from msgspec import Struct, structs
 from dataflow.admin.amend import effects
 from dataflow.admin.amend.effects import RowChange
 from dataflow.admin.amend.record import Author, record
-from dataflow.admin.amend.selection import Offsets
 from dataflow.admin.progress import Advance
 from dataflow.admin.reports import folding
 from dataflow.admin.reports.table import Counters
@@ -19,6 +18,7 @@ from dataflow.kafka.cluster import Cluster
 from dataflow.kafka.group import Group
 from dataflow.settings import KafkaSettings
 from dataflow.store import runs
+from dataflow.store.amendments import Offsets
 from dataflow.store.connection import Connection, snapshot
 from dataflow.store.sql import queries
 

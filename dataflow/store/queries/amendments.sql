@@ -3,25 +3,28 @@ INSERT INTO rewards.agent_performance_amendments (action, subject, made_by, reas
 VALUES (:action, :subject, :made_by, :reason)
 RETURNING number;
 
--- name: add_amended_facts(amendment, facts)!
+-- name: add_amended_facts(facts)!
 INSERT INTO rewards.agent_performance_amended_facts
-SELECT accrual_id, kind, agent_user_id, tenant_id, currency_id, amount, cancel_reason,
-       completed_at, message_id, occurred_at, topic_number, kafka_partition, kafka_offset,
-       :amendment, outcome
-FROM json_populate_recordset(NULL::rewards.agent_performance_amended_facts, :facts::json);
+SELECT * FROM json_populate_recordset(NULL::rewards.agent_performance_amended_facts, :facts::json);
 
--- name: select_facts(action, accruals, since, until, offsets, kinds)
--- The selected facts that the action would change. A null condition lets every fact through.
+-- name: amended_facts(accruals, outcome)
+SELECT * FROM rewards.agent_performance_amended_facts
+WHERE accrual_id = ANY(:accruals::uuid[]) AND outcome = :outcome
+ORDER BY amendment DESC;
+
+-- name: latest_amendment()$
+SELECT coalesce(max(number), 0) FROM rewards.agent_performance_amendments
+WHERE action NOT IN ('uphold', 'adopt', 'undo-adopt');
+
+-- name: select_facts(state, accruals, since, until, offsets, kinds)
+-- A null condition lets every fact through.
 WITH span AS MATERIALIZED (
     SELECT (SELECT max(number) FROM rewards.agent_performance_topics WHERE name = topic) AS number,
            partition, first, last
     FROM json_to_recordset(:offsets::json)
         AS given (topic text, partition integer, first bigint, last bigint)
 )
-SELECT accrual_id::text, kind, agent_user_id::text, tenant_id::text, currency_id, amount,
-       cancel_reason, completed_at, voided, message_id, occurred_at,
-       topic_number, kafka_partition, kafka_offset
-FROM rewards.agent_performance_facts AS fact
+SELECT * FROM rewards.agent_performance_facts AS fact
 WHERE (:accruals::uuid[] IS NULL OR accrual_id = ANY(:accruals::uuid[]))
   AND (:since::timestamptz IS NULL OR occurred_at >= :since AND occurred_at < :until)
   AND (:kinds::text[] IS NULL OR kind = ANY(:kinds::text[]))
@@ -30,27 +33,51 @@ WHERE (:accruals::uuid[] IS NULL OR accrual_id = ANY(:accruals::uuid[]))
       WHERE (number, partition) = (topic_number, kafka_partition)
         AND kafka_offset BETWEEN first AND last
   ))
-  AND CASE :action::text
-      WHEN 'void' THEN NOT voided
-      WHEN 'restore' THEN voided
+  AND CASE :state::text
+      WHEN 'counted' THEN NOT voided
+      WHEN 'voided' THEN voided
       ELSE (accrual_id, kind) IN (SELECT accrual_id, kind FROM rewards.agent_performance_conflicts)
   END
 ORDER BY fact.accrual_id, kind;
 
--- name: close_conflicts(facts)!
+-- name: rivals(accruals, prefix)
+SELECT * FROM rewards.agent_performance_conflicts
+WHERE accrual_id = ANY(:accruals::uuid[])
+ORDER BY CASE WHEN starts_with(message_id, :prefix) THEN recorded_at ELSE occurred_at END
+         NULLS FIRST, commit_number, topic_number, kafka_partition, kafka_offset;
+
+-- name: accruals_by_reason(mapped)
+SELECT cancel_reason, array_agg(DISTINCT accrual_id)::text[]
+FROM (
+    SELECT accrual_id, cancel_reason FROM rewards.agent_performance_facts
+    UNION ALL
+    SELECT accrual_id, cancel_reason FROM rewards.agent_performance_conflicts
+    UNION ALL
+    SELECT accrual_id, cancel_reason FROM rewards.agent_performance_amended_facts
+    WHERE outcome = :mapped
+) AS stated
+WHERE cancel_reason <> 'DealCancelled'
+GROUP BY cancel_reason;
+
+-- name: close_conflicts(conflicts)!
 DELETE FROM rewards.agent_performance_conflicts AS conflict
-USING json_to_recordset(:facts::json) AS fact (accrual_id uuid, kind text)
-WHERE (conflict.accrual_id, conflict.kind) = (fact.accrual_id, fact.kind);
+USING json_populate_recordset(NULL::rewards.agent_performance_facts, :conflicts::json) AS closed
+WHERE (conflict.topic_number, conflict.kafka_partition, conflict.kafka_offset)
+    = (closed.topic_number, closed.kafka_partition, closed.kafka_offset);
 
 -- name: replace_facts(facts)!
+-- Here and below, the caller fills in the names of a fact's columns.
 UPDATE rewards.agent_performance_facts AS fact
-SET (agent_user_id, tenant_id, currency_id, amount, cancel_reason, completed_at, voided,
-     message_id, occurred_at, topic_number, kafka_partition, kafka_offset)
-  = (new.agent_user_id, new.tenant_id, new.currency_id, new.amount, new.cancel_reason,
-     new.completed_at, new.voided, new.message_id, new.occurred_at, new.topic_number,
-     new.kafka_partition, new.kafka_offset)
+SET ({columns}) = (SELECT {columns} FROM (SELECT new.*) AS given)
 FROM json_populate_recordset(NULL::rewards.agent_performance_facts, :facts::json) AS new
 WHERE (fact.accrual_id, fact.kind) = (new.accrual_id, new.kind);
+
+-- name: replace_conflicts(facts)!
+UPDATE rewards.agent_performance_conflicts AS conflict
+SET ({columns}) = (SELECT {columns} FROM (SELECT new.*) AS given)
+FROM json_populate_recordset(NULL::rewards.agent_performance_facts, :facts::json) AS new
+WHERE (conflict.topic_number, conflict.kafka_partition, conflict.kafka_offset)
+    = (new.topic_number, new.kafka_partition, new.kafka_offset);
 
 -- name: lock_rows(agents)$
 -- Of all agents, if that is null. In key order, as the worker takes them.
