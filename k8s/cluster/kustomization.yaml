@@ -1,4 +1,4 @@
-# The worker as a cluster of three processes: see docs/runbooks/scale.md.
+# The worker as a cluster of three processes: see docs/runbooks/operations.md#scale.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:

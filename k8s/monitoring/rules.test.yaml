@@ -1,4 +1,4 @@
-# For `promtool test rules`, which tests/monitoring runs on the `spec` of rules.yaml.
+# For `promtool test rules`, which tests/telemetry runs on the `spec` of rules.yaml.
 #
 # Samples are a minute apart. Each check lists every alert that is firing at that time.
 rule_files: [rules.yaml]
@@ -154,6 +154,10 @@ tests:
         values: 3x4 4x30
       - series: rewards_perf_unknown_status_created
         values: -9000x35
+      - series: rewards_perf_unknown_reason_total
+        values: 3x4 4x30
+      - series: rewards_perf_unknown_reason_created
+        values: -9000x35
       - series: rewards_perf_conflicts_total
         values: 3x4 4x30
       - series: rewards_perf_conflicts_created
@@ -177,6 +181,7 @@ tests:
           - {labels: '{alertname="AgentPerformanceRowMissing"}', value: 1}
           - {labels: '{alertname="AgentPerformanceDrift"}', value: 1}
           - {labels: '{alertname="AgentPerformanceUnknownStatus"}', value: 1}
+          - {labels: '{alertname="AgentPerformanceUnknownReason"}', value: 1}
           - {labels: '{alertname="AgentPerformanceConflict"}', value: 1}
           - {labels: '{alertname="AgentPerformanceAnomaly"}', value: 1}
           - {labels: '{alertname="AgentPerformanceCurrencyClash"}', value: 1}
@@ -187,6 +192,7 @@ tests:
           - {labels: '{alertname="AgentPerformanceRowMissing"}', value: 1}
           - {labels: '{alertname="AgentPerformanceDrift"}', value: 1}
           - {labels: '{alertname="AgentPerformanceUnknownStatus"}', value: 1}
+          - {labels: '{alertname="AgentPerformanceUnknownReason"}', value: 1}
           - {labels: '{alertname="AgentPerformanceConflict"}', value: 1}
           - {labels: '{alertname="AgentPerformanceAnomaly"}', value: 1}
           - {labels: '{alertname="AgentPerformanceCurrencyClash"}', value: 1}
@@ -215,6 +221,10 @@ tests:
         values: 1x35
       - series: rewards_perf_unknown_status_created
         values: -9000x4 290x30
+      - series: rewards_perf_unknown_reason_total
+        values: 1x35
+      - series: rewards_perf_unknown_reason_created
+        values: -9000x4 290x30
       - series: rewards_perf_conflicts_total
         values: 1x35
       - series: rewards_perf_conflicts_created
@@ -238,6 +248,7 @@ tests:
           - {labels: '{alertname="AgentPerformanceRowMissing"}', value: 1}
           - {labels: '{alertname="AgentPerformanceDrift"}', value: 1}
           - {labels: '{alertname="AgentPerformanceUnknownStatus"}', value: 1}
+          - {labels: '{alertname="AgentPerformanceUnknownReason"}', value: 1}
           - {labels: '{alertname="AgentPerformanceConflict"}', value: 1}
           - {labels: '{alertname="AgentPerformanceAnomaly"}', value: 1}
           - {labels: '{alertname="AgentPerformanceCurrencyClash"}', value: 1}

@@ -22,7 +22,7 @@ spec:
             severity: critical
           annotations:
             summary: Agents' numbers are more than 5 minutes behind.
-            runbook_url: docs/runbooks/lag.md
+            runbook_url: docs/runbooks/alerts.md#lag
 
         # Not `up`: a standby, or a peer without process 0, is up and writes nothing.
         # A long sync is excused, unless it keeps starting again.
@@ -41,7 +41,7 @@ spec:
             severity: critical
           annotations:
             summary: No worker has been live for 5 minutes.
-            runbook_url: docs/runbooks/worker-down.md
+            runbook_url: docs/runbooks/alerts.md#worker-down
 
         - alert: AgentPerformanceDeadLetters
           expr: |
@@ -80,7 +80,7 @@ spec:
             severity: warning
           annotations:
             summary: Rows differed from the ledger, and were mended.
-            runbook_url: docs/runbooks/drift.md
+            runbook_url: docs/runbooks/alerts.md#drift
 
         - alert: AgentPerformanceUnknownStatus
           expr: |
@@ -92,8 +92,21 @@ spec:
           labels:
             severity: warning
           annotations:
-            summary: Status changes were skipped for a ToStatus that we don't know.
+            summary: Status changes aren't counted, because we don't know their ToStatus.
             runbook_url: docs/runbooks/odd-events.md#unknown-status
+
+        - alert: AgentPerformanceUnknownReason
+          expr: |
+            sum by (namespace) (
+              increase(rewards_perf_unknown_reason_total[15m]) > 0
+              or rewards_perf_unknown_reason_total > 0
+                and time() - rewards_perf_unknown_reason_created < 900
+            )
+          labels:
+            severity: warning
+          annotations:
+            summary: A cancellation has a reason that was never seen before, so its deal stays won.
+            runbook_url: docs/runbooks/alerts.md#new-cancel-reason
 
         - alert: AgentPerformanceConflict
           expr: |

@@ -15,9 +15,11 @@ from tests.support.worker import Worker
 WORKER = "agent-performance-worker"
 
 
-def blocks(page, language="sh"):
-    """The code blocks of a page of docs/."""
-    found = re.findall(rf"```{language}\n(.*?) *```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+def blocks(heading, language="sh"):
+    """The code blocks of a section of the runbook."""
+    page = (ROOT / "docs/runbooks/operations.md").read_text()
+    section = page.split(f"\n## {heading}\n")[1].partition("\n## ")[0]
+    found = re.findall(rf"```{language}\n(.*?) *```", section, re.DOTALL)
     return [textwrap.dedent(block) for block in found]
 
 

@@ -25,13 +25,13 @@ def test_rows_stay_exact_through_a_restart_an_update_and_a_lost_volume(install, 
     assert all(process.exit_code == 0 and process.logged("stopped") for process in stopped)
 
     namespace.write_overlay(base, release="2")
-    install.follow(blocks("runbooks/upgrade.md")[0])
+    install.follow(blocks("Upgrade")[0])
     install.assert_exact()
     assert install.images() == {"ours:2"}
     assert not any(run.rebuild for run in install.runs()[1:])
 
     before = len(install.runs())
-    install.follow(*blocks("runbooks/lost-volume.md"))
+    install.follow(*blocks("Replace a lost volume"))
     install.assert_exact()
     assert install.runs()[before].rebuild
 
@@ -71,9 +71,9 @@ def test_scaling_out_and_back_keeps_the_recovery_state(install):
     namespace.apply()
     install.assert_exact()
 
-    [two_processes] = blocks("runbooks/scale.md", "yaml")
+    [two_processes] = blocks("Scale", "yaml")
     namespace.write_overlay("cluster", **yaml.safe_load(two_processes))
-    install.follow(*blocks("runbooks/scale.md"))
+    install.follow(blocks("Upgrade")[0])
     install.assert_exact()
     assert len(pods) == 2
 
@@ -88,11 +88,11 @@ def test_scaling_out_and_back_keeps_the_recovery_state(install):
 
 
 def test_a_restored_backup_catches_up_with_what_came_after_it(install):
-    back_up, stop, *restore = blocks("runbooks/backup.md")
+    [back_up], (stop, *restore) = blocks("Back up"), blocks("Restore")
     install.namespace.apply()
     install.assert_exact()
 
-    install.follow(back_up, blocks("runbooks/upgrade.md")[1])
+    install.follow(back_up, blocks("Upgrade")[1])
     install.assert_exact()
 
     install.follow(stop)

@@ -27,14 +27,14 @@ def dashboard_queries():
             yield re.sub(r"\$\w+", lambda name: VARIABLES[name[0]], target["expr"])
 
 
-def send_one_of_each_trouble(topics):
+def send_odd_events(topics, reason):
     """An hour old, so that they would show as lag if a replay counted them."""
     deal = created(100, agent=uuid4())
     topics.send(
         deal,
         deal.but(amount=101),
         deal.paid(),
-        deal.cancelled(),
+        deal.cancelled(reason=reason),
         deal.status("Frozen"),
         created(7, "USD", agent=deal.agent),
         created(agent=uuid4()).paid(),
@@ -54,11 +54,11 @@ def test_rules_pass_their_promtool_tests_and_each_alert_has_one(programs, tmp_pa
     assert set(re.findall(r'alertname="(\w+)"', cases.read_text())) == set(ALERTS)
 
 
-def test_rebuild_raises_no_alert_and_new_troubles_raise_theirs_and_fill_the_dashboard(
+def test_rebuild_raises_no_alert_and_new_odd_events_raise_theirs_and_fill_the_dashboard(
     deployment, programs, tmp_path
 ):
     topics, database = deployment.topics, deployment.database
-    send_one_of_each_trouble(topics)
+    send_odd_events(topics, "Duplicate")
     deployment.run()
     deployment.wipe()
     worker = deployment.launch(drift_check_seconds=1)
@@ -76,7 +76,7 @@ def test_rebuild_raises_no_alert_and_new_troubles_raise_theirs_and_fill_the_dash
         assert prometheus.query("rewards_perf_consumed_total") == [8]
         assert raised() == set()
 
-        send_one_of_each_trouble(topics)
+        send_odd_events(topics, "Fraud")
         database.execute("UPDATE rewards.agent_performance SET deals_won_count = 99")
         counted = set(WORKER_ALERTS) - {LAG, DOWN}
         worker.wait_for(
