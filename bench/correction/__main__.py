@@ -9,7 +9,7 @@ from bench.correction.faults import KINDS
 from bench.correction.quality import Score, measure
 from dataflow.cli.conventions import print_table
 
-_HEADERS = ("Cases", "Decidable", "Unattended", "Wrong", "Of decidable", "People")
+_HEADERS = ("Cases", "Unattended", "Of all", "Wrong", "People")
 
 
 @click.group(invoke_without_command=True)
@@ -52,8 +52,8 @@ def flood(letters: int) -> None:
 
 
 def _cells(n: Counter) -> tuple[object, ...]:
-    counts = n["cases"], n["decidable"], n["unattended"], n["wrong"]
-    return *counts, _share(n["resolved"], n["decidable"]), n["people"]
+    share = _share(n["unattended"], n["cases"])
+    return n["cases"], n["unattended"], share, n["wrong"], n["people"]
 
 
 def _share(part: int, whole: int) -> str:

@@ -1,7 +1,6 @@
 """A synthetic deployment, and dead letters whose right answer is known.
 
-It shares no code with the faults that the model trains on. Whether a case is decidable is judged
-here, from what was left in the message and the ledger, and never from what the product did.
+It shares no code with the faults that the model trains on.
 """
 
 from collections.abc import Callable
@@ -61,6 +60,8 @@ class World:
             facts[-1].cancel_reason = random.choice((DEAL_CANCELLED,) * 3 + ("Recalculated",))
             if facts[-1].cancel_reason != DEAL_CANCELLED and random.random() < 0.5:
                 facts[-1].amount = (amount * Decimal("0.4")).quantize(Decimal("0.01"))
+        elif facts[-1].kind == "Paid" and random.random() < 0.2:
+            facts[-1].amount = (amount / 2).quantize(Decimal("0.01"))
         for fact in facts:
             fact.message_id, fact.occurred_at = self.guid(), at + timedelta(minutes=1)
         return facts
@@ -71,7 +72,6 @@ class Spoilt:
     truth: Fact | None  # None if the message should be dropped
     siblings: list[Fact]  # what reaches the ledger, before the dead letter or after it
     value: bytes
-    decidable: bool = True
     kind: str = ""
 
 
@@ -104,17 +104,13 @@ class Event:
         self.fact, self.siblings = structs.replace(self.fact, **truth), []
         return self
 
-    def but(self, decidable: object = True, **fields: object) -> Spoilt:
+    def but(self, **fields: object) -> Spoilt:
         """Fields set to None are left out."""
         body = payload(self.fact)
         money = {name: fields.pop(name) for name in ("Value", "CurrencyId") if name in fields}
         body["CommissionAmount"] |= money
         body = {name: v for name, v in (body | fields).items() if v is not None}
-        return Spoilt(self.fact, self.siblings, encode(body), bool(decidable))
-
-    @property
-    def has_whole_sibling(self) -> bool:
-        return any(map(_is_whole, self.siblings))
+        return Spoilt(self.fact, self.siblings, encode(body))
 
     def local_time(self, form: str) -> str:
         return self.fact.completed_at.astimezone(_MOSCOW).strftime(form)
@@ -125,34 +121,24 @@ class Event:
         return self.random.choice(wrong)
 
 
-def _is_whole(fact: Fact) -> bool:
-    return fact.cancel_reason in (None, DEAL_CANCELLED)
-
-
 def _creation(world: World) -> Event:
     return Event(world, lambda fact: fact.kind == CREATED)
 
 
 def _lost(**fields: object) -> Callable[[World], Spoilt]:
-    return lambda world: (event := Event(world)).but(event.siblings, **fields)
-
-
-def _amount_missing(world: World) -> Spoilt:
-    event = Event(world)
-    return event.but(event.has_whole_sibling and _is_whole(event.fact), Value=None)
+    return lambda world: Event(world).but(**fields)
 
 
 def _negative(world: World) -> Spoilt:
     event = Event(world)
-    confirmed = any(each.amount == event.fact.amount for each in event.siblings)
-    return event.but(confirmed, Value=-event.fact.amount)
+    return event.but(Value=-event.fact.amount)
 
 
 def _two_readings(world: World) -> Spoilt:
     event, text = Event(world), f"{world.random.randrange(1, 999)},{world.random.randrange(999):03}"
     for fact in (event.fact, *event.siblings):
         fact.amount = Decimal(text.replace(",", "." if int(text[-1]) < 3 else ""))
-    return event.but(event.has_whole_sibling, Value=text)
+    return event.but(Value=text)
 
 
 def _decimal_comma(world: World) -> Spoilt:
@@ -162,10 +148,9 @@ def _decimal_comma(world: World) -> Spoilt:
 
 def _slashed_date(world: World) -> Spoilt:
     event = _creation(world)
-    day, month = int(event.local_time("%d")), int(event.local_time("%m"))
     order = world.random.choice(("%d/%m", "%m/%d"))
     text = event.local_time(f"{order}/%Y %H:%M:%S +03:00")
-    return event.but(day > 12 or day == month, DealCompletedAt=text)
+    return event.but(DealCompletedAt=text)
 
 
 def _dotnet_date(world: World) -> Spoilt:
@@ -186,20 +171,16 @@ def _cut_and_resent(world: World) -> Spoilt:
 
 def _typo(world: World) -> Spoilt:
     event = _creation(world).alone()
-    return event.but(not world.sequential_ids, AgentUserId=event.typo(event.fact.agent_user_id))
+    return event.but(AgentUserId=event.typo(event.fact.agent_user_id))
 
 
 def _typo_of_newcomer(world: World) -> Spoilt:
     event = _creation(world).alone(agent_user_id=world.new_id())
-    return event.but(False, AgentUserId=event.typo(event.fact.agent_user_id))
+    return event.but(AgentUserId=event.typo(event.fact.agent_user_id))
 
 
 def _changed_agency(world: World) -> Spoilt:
-    return (
-        _creation(world)
-        .alone(tenant_id=world.random.choice(world.tenants))
-        .but(False, TenantId=None)
-    )
+    return _creation(world).alone(tenant_id=world.random.choice(world.tenants)).but(TenantId=None)
 
 
 def _status_code(world: World) -> Spoilt:
@@ -240,7 +221,7 @@ KINDS: dict[str, Callable[[World], Spoilt]] = {
     "agent missing": _lost(AgentUserId=None),
     "tenant all zeros": _lost(TenantId=str(UUID(int=0))),
     "currency missing": _lost(CurrencyId=None),
-    "amount missing": _amount_missing,
+    "amount missing": _lost(Value=None),
     "amount negative *": _negative,
     "amount like 1,234": _two_readings,
     "amount like 1 500,50 *": _decimal_comma,

@@ -29,7 +29,7 @@ WAVES = 10
 
 @dataclass
 class Score:
-    """Each kind's counts: cases, decidable, unattended, resolved (both), wrong and people."""
+    """Each kind's counts: cases, unattended, repairs, wrong and people."""
 
     kinds: defaultdict[str, Counter] = field(default_factory=lambda: defaultdict(Counter))
 
@@ -39,11 +39,10 @@ class Score:
 
     def note(self, case: Spoilt, verdict: Verdict | None) -> None:
         counts = self.kinds[case.kind]
-        counts.update(cases=1, decidable=case.decidable, people=verdict is None)
+        counts.update(cases=1, people=verdict is None)
         if verdict:
-            right = _is_right(case, verdict)
-            counts.update(unattended=1, wrong=not right, resolved=right and case.decidable)
-            counts.update(repairs=verdict.action == "repair")
+            is_repair = verdict.action == "repair"
+            counts.update(unattended=1, repairs=is_repair, wrong=not _is_right(case, verdict))
 
 
 def measure(score: Score, seed: int, cases: int, *, model: bool, sequential_ids: bool) -> None:

@@ -4,9 +4,12 @@ import click
 
 from dataflow.cli import case_decisions, case_listings
 from dataflow.cli.case_mappings import map_values
+from dataflow.cli.standing_rules import standing_rule
 
 
-@click.group(commands=[*case_listings.COMMANDS, *case_decisions.COMMANDS, map_values])
+@click.group(
+    commands=[*case_listings.COMMANDS, *case_decisions.COMMANDS, map_values, standing_rule]
+)
 def cases() -> None:
     """See and decide dead letters and conflicts.
 

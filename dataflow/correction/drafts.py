@@ -7,7 +7,7 @@ from typing import Any, Final
 from msgspec import Struct, structs
 
 from dataflow.domain import values
-from dataflow.domain.facts import CANCELLED, CREATED, Fact
+from dataflow.domain.facts import CANCELLED, CREATED, Fact, compared
 from dataflow.domain.spelling import fold_name
 
 ACCRUAL: Final = "AccrualId"
@@ -19,6 +19,10 @@ CURRENCY: Final = "CommissionAmount.CurrencyId"
 COMPLETED: Final = "DealCompletedAt"
 REASON: Final = "CancelReason"  # empty for none
 FIELDS: Final = (ACCRUAL, KIND, AGENT, TENANT, AMOUNT, CURRENCY, COMPLETED, REASON)
+OCCURRED: Final = "OccurredAt"
+
+# The producer sends these beside the contract's fields, so none is one of those, renamed.
+IGNORED: Final = frozenset(map(fold_name, ("DealId", "InvestorUserId", "CurrencySnapshot")))
 
 # The problem of a value that might tell who the investor is. It is neither kept nor replaced.
 WITHHELD: Final = "withheld"
@@ -51,6 +55,10 @@ class Draft(Struct, omit_defaults=True):
     has_loose_key: bool = False  # its key might be the accrual's id, or anything else
     from_status: str | None = None
     occurred_at: datetime | None = None
+    # The fields that the message is known not to state, as opposed to stating them in a way that
+    # we can't read. Only these may be filled in. None where the message wasn't searched for them.
+    unstated: list[str] | None = None
+    has_unreadable_time: bool = False  # then `occurred_at` is only Kafka's
 
     @property
     def lacking(self) -> list[str]:
@@ -71,12 +79,27 @@ class Draft(Struct, omit_defaults=True):
 
     @property
     def needs_its_letter(self) -> bool:
-        """Whether the rules could use a loose value of its message."""
-        return self.has_loose_key or (self.is_damaged and KIND in self.faults)
+        """Whether the rules could use a value that only the DLQ has."""
+        return self.has_loose_key or self.is_damaged or ACCRUAL in self.faults
 
     @property
     def is_damaged(self) -> bool:
         return self.form in ("cut-short", "unreadable")
+
+    @property
+    def doubt(self) -> str | None:
+        """Why it takes a person to repair it, even with every field filled in."""
+        if self.is_damaged:
+            return "the message is damaged, so it may have said more than can be read"
+        if self.has_unreadable_time:
+            return f"its {OCCURRED} can't be read, so a repair would get Kafka's time"
+        names = {fold_name(name.partition(".")[0]) for name in self.strays}
+        if self.unstated is None and names - IGNORED:
+            return f"one of its unknown fields may be its {REASON} or its {OCCURRED}"
+        return None
+
+    def leaves_out(self, field: str) -> bool:
+        return field in (self.unstated or ())
 
     def needs(self, field: str) -> bool:
         return field not in _ONLY_FOR or _ONLY_FOR[field] == self.fields.get(KIND)
@@ -137,7 +160,9 @@ def terms_of(fact: Fact) -> Fields:
 def same(field: str, one: str, other: str) -> bool:
     if field == AMOUNT:
         return Decimal(one) == Decimal(other)
-    return fold_name(one) == fold_name(other) if field == REASON else one == other
+    if field == REASON:
+        return compared("cancel_reason", one) == compared("cancel_reason", other)
+    return one == other
 
 
 def differences(one: Fields, other: Fields) -> list[str]:

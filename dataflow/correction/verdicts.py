@@ -1,12 +1,14 @@
 """The two unattended stages, as functions from a case and its evidence to a verdict. Pure."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from msgspec import Struct
 
 from dataflow.correction.drafts import (
     ACCRUAL,
+    AMOUNT,
+    KIND,
     Change,
     Draft,
     Fields,
@@ -15,7 +17,11 @@ from dataflow.correction.drafts import (
     replaced,
     terms_of,
 )
-from dataflow.correction.rules.repairs import Evidence, Mended, Rules
+from dataflow.correction.intake.letters import is_repair
+from dataflow.correction.rules import spellings
+from dataflow.correction.rules.repairs import Evidence, Mended, Rules, alternatives
+from dataflow.domain import values
+from dataflow.domain.facts import CREATED, Fact
 
 if TYPE_CHECKING:  # they need the `correction` extra
     from dataflow.correction.model.candidates import Generators
@@ -25,10 +31,11 @@ Stage = Literal["rule", "model", "person", "producer"]
 Action = Literal["repair", "drop", "close", "amend", "reopen", "supersede"]
 
 _SUGGESTIONS = 3
+_UNSCORED = 0.5  # the confidence of a suggestion that no model has weighed
 _AS_IT_IS = {
     "json": "what the fact needs is valid as it stands",
     "double-encoded": "it was JSON inside a JSON string",
-    "cut-short": "it was cut short after every field that the fact needs",
+    "cut-short": "every field that the fact needs comes before the damage",
 }
 
 
@@ -62,21 +69,64 @@ class Assessment(Struct):
     verdict: Verdict | None = None
 
 
+class _Option(NamedTuple):
+    """A value for one faulty field."""
+
+    value: str
+    why: str
+    confidence: float = _UNSCORED
+    may_act: bool = False
+
+
 def by_rules(rules: Rules, draft: Draft, loose: Loose, evidence: Evidence) -> Assessment:
     if draft.form == "empty":
         return Assessment(draft, loose, verdict=Verdict("rule", "rules", "drop", "it is empty"))
     draft, changes, doubts = rules.mend(draft, loose, evidence)
     assessment, terms = Assessment(draft, loose, changes, doubts), draft.terms()
-    if stated := evidence.stated(terms):
-        if differing := differences(terms, terms_of(stated)):
+    if stated := evidence.stated(terms) or _sent_again(draft, loose, evidence):
+        if differing := _contradictions(draft, stated):
             assessment.doubts = [f"the ledger has this fact with another {', '.join(differing)}"]
+        elif draft.lacking and (stated.voided or is_repair(stated.message_id)):
+            assessment.doubts = ["the ledger has this fact, but voided or from a repair"]
         else:
             why = "the ledger has its fact, in the same terms"
-            assessment.verdict = Verdict("rule", "rules", "close", why, fields=terms)
-    elif not draft.lacking:
+            assessment.verdict = Verdict("rule", "rules", "close", why, fields=terms_of(stated))
+    elif not draft.lacking and not draft.doubt:
         why = reasons(changes) or _AS_IT_IS[draft.form]
         assessment.verdict = Verdict("rule", "rules", "repair", why, changes, terms)
+    else:
+        if draft.doubt:
+            assessment.doubts.insert(0, draft.doubt)
+
+        def options(field: str, draft: Draft) -> list[_Option]:
+            return [_Option(e.value, e.why) for e in alternatives(field, draft, loose, evidence)]
+
+        found = _suggestions(rules, options, assessment, evidence)
+        assessment.suggestions = _distinct(found)[:_SUGGESTIONS]
     return assessment
+
+
+def _sent_again(draft: Draft, loose: Loose, evidence: Evidence) -> Fact | None:
+    """The fact that the same message brought, when it came again whole."""
+    if not (values.respell_guid(loose.message_id or "") or "").strip("0-"):
+        return None  # a producer's default or constant, which many messages share
+    facts = evidence.facts.get(draft.accrual or loose.key or "", ())
+    sent = [each for each in facts if each.message_id == loose.message_id]
+    if len(sent) != 1:
+        return None
+    (fact,) = sent
+    if KIND in draft.fields:
+        return fact if fact.kind == draft.fields[KIND] else None
+    return fact if draft.is_damaged and fact.kind != CREATED else None
+
+
+def _contradictions(draft: Draft, fact: Fact) -> list[str]:
+    """The fields in which the message says something else than the ledger's fact."""
+    differing = differences(draft.terms(), terms_of(fact))
+    seen = draft.faults[AMOUNT].seen if AMOUNT in draft.faults else None
+    return (
+        [*differing, AMOUNT] if seen and fact.amount not in spellings.amounts(seen) else differing
+    )
 
 
 def superseded(repair: Fields, own: Fields) -> Verdict:
@@ -96,12 +146,19 @@ class Adviser(NamedTuple):
 
     def by_model(self, assessment: Assessment, evidence: Evidence, *, act: bool) -> None:
         """Give a case that the rules left open its suggestions, and if one is sure, a verdict."""
-        if assessment.verdict or evidence.stated(assessment.draft.fields):
+        draft = assessment.draft
+        if assessment.verdict or evidence.stated(draft.fields):
             return
-        start = Mended(assessment.draft, assessment.changes, [])
-        found = list(self._complete(start, assessment.loose, evidence, 1.0, may_act=True))
-        if assessment.draft.lacking and not found:
-            drop = self.generators.drop(assessment.draft)
+
+        def options(field: str, draft: Draft) -> list[_Option]:
+            return [
+                _Option(each.value, each.why, self.model.confidence(each.signals), each.may_act)
+                for each in self.generators.propose(field, draft, assessment.loose, evidence)
+            ]
+
+        found = list(_suggestions(self.rules, options, assessment, evidence))
+        if draft.lacking and not found:
+            drop = self.generators.drop(draft)
             if drop.signals.support:
                 confidence = self.model.confidence(drop.signals)
                 found.append(Suggestion("drop", confidence, drop.why, may_act=drop.may_act))
@@ -109,40 +166,53 @@ class Adviser(NamedTuple):
         def is_sure(each: Suggestion) -> bool:
             return each.may_act and each.confidence >= self.model.threshold
 
-        for each in sorted(found, key=lambda each: (not is_sure(each), -each.confidence)):
-            # Of two ways to the same event, the better is kept.
-            if all(differences(each.fields, other.fields) for other in assessment.suggestions):
-                assessment.suggestions.append(each)
-        sure = [each for each in assessment.suggestions if is_sure(each)]
-        del assessment.suggestions[_SUGGESTIONS:]
+        found = _distinct(sorted(found, key=lambda each: (not is_sure(each), -each.confidence)))
+        assessment.suggestions = found[:_SUGGESTIONS]
+        sure = [each for each in found if is_sure(each)]
         if act and len(sure) == 1 and sure[0].fields.get(ACCRUAL) not in evidence.disputed:
             (best,) = sure
             details = best.evidence, best.changes, best.fields, best.confidence
             assessment.verdict = Verdict("model", "model", best.action, *details)
 
-    def _complete(
-        self, so_far: Mended, loose: Loose, evidence: Evidence, confidence: float, *, may_act: bool
-    ) -> Iterator[Suggestion]:
-        """Try the best values for one field. Each may let the rules fill in some of the others."""
+
+def _suggestions(
+    rules: Rules,
+    options: Callable[[str, Draft], list[_Option]],
+    assessment: Assessment,
+    evidence: Evidence,
+) -> Iterator[Suggestion]:
+    """The whole events that the best options for the faulty fields make."""
+
+    def complete(so_far: Mended, confidence: float, *, may_act: bool) -> Iterator[Suggestion]:
         draft, changes, _ = so_far
         if not draft.lacking:
             stated, terms = evidence.stated(draft.fields), draft.terms()
             if stated is None or not differences(terms, terms_of(stated)):
-                yield Suggestion("repair", confidence, reasons(changes), changes, terms, may_act)
+                why = reasons(changes) or _AS_IT_IS[draft.form]
+                yield Suggestion("repair", confidence, why, changes, terms, may_act)
             return
-        witnesses = evidence.witnesses(draft.fields.get(ACCRUAL))
         for field in draft.lacking:
-            if proposed := list(self.generators.propose(field, draft, loose, witnesses)):
+            if proposed := [e for e in options(field, draft) if passes(field, e.value) is not None]:
                 break
-        scored = [(self.model.confidence(each.signals), each) for each in proposed]
-        scored.sort(key=lambda pair: (not pair[1].may_act, -pair[0]))
-        for score, candidate in scored[:_SUGGESTIONS]:
-            change = Change(field, draft.shown(field), candidate.value, candidate.why)
-            mended = self.rules.mend(draft.with_values({field: candidate.value}), loose, evidence)
+        proposed.sort(key=lambda each: (not each.may_act, -each.confidence))
+        for value, why, score, is_sound in proposed[:_SUGGESTIONS]:
+            # One value may let the rules fill in some of the others.
+            mended = rules.mend(draft.with_values({field: value}), assessment.loose, evidence)
+            change = Change(field, draft.shown(field), value, why)
             further = Mended(mended.draft, [*changes, change, *mended.changes], [])
             # The facts of an accrual that the model itself has named must agree too.
-            foreign = field == ACCRUAL and evidence.is_anothers(candidate.value, draft.fields)
-            sound = candidate.may_act and not foreign
-            yield from self._complete(
-                further, loose, evidence, confidence * score, may_act=may_act and sound
-            )
+            is_sound &= not (field == ACCRUAL and evidence.is_anothers(value, draft.fields))
+            yield from complete(further, confidence * score, may_act=may_act and is_sound)
+
+    passes, draft = rules.checker.passes, assessment.draft
+    start = Mended(draft, assessment.changes, [])
+    return complete(start, 1.0 if draft.lacking else _UNSCORED, may_act=not draft.doubt)
+
+
+def _distinct(suggestions: Iterable[Suggestion]) -> list[Suggestion]:
+    """Of two ways to the same event, the first."""
+    kept: list[Suggestion] = []
+    for each in suggestions:
+        if all(differences(each.fields, other.fields) for other in kept):
+            kept.append(each)
+    return kept

@@ -5,11 +5,12 @@ from dataflow.correction.checker import Checker
 from dataflow.correction.drafts import terms_of
 from dataflow.correction.intake.letters import Letter
 from dataflow.correction.intake.recognition import recognise
-from dataflow.correction.rules.repairs import Evidence, Rules
+from dataflow.correction.rules.repairs import STANDING, WHOLE_PAYMENTS, Evidence, Rules
 from dataflow.correction.verdicts import by_rules
 
 CHECKER = Checker({"RUB", "USD"})
 RULES = Rules(CHECKER, {("ToStatus", "7"): "Paid"})
+WITH_WHOLE_PAYMENTS = Rules(CHECKER, {(STANDING, WHOLE_PAYMENTS): "finance"})
 
 
 def fact(event):
@@ -37,12 +38,19 @@ def reading(value, kind="Created", key=None, **headers):
     return recognise(letter, DEFAULT_TOPICS.inputs, CHECKER)
 
 
-def assess(read, evidence):
-    return by_rules(RULES, read.draft, read.loose, evidence)
+def assess(read, evidence, rules=RULES):
+    return by_rules(rules, read.draft, read.loose, evidence)
 
 
-def mended(event, *known, key=None, **fields):
+def mended(event, *known, key=None, rules=RULES, **fields):
     """What the rules send for the event with those fields changed, or None."""
-    verdict = assess(reading(event.value(**fields), event.kind, key), ledger(*known)).verdict
+    verdict = assess(reading(event.value(**fields), event.kind, key), ledger(*known), rules).verdict
     assert verdict is None or verdict.action == "repair"
     return verdict and verdict.fields
+
+
+def suggested(event, *known, key=None, **fields):
+    """What the rules leave for a person to choose from."""
+    found = assess(reading(event.value(**fields), event.kind, key), ledger(*known))
+    assert found.verdict is None
+    return [each.fields for each in found.suggestions]

@@ -1,4 +1,5 @@
-from uuid import UUID, uuid4
+from datetime import datetime
+from uuid import uuid4
 
 import pytest
 
@@ -49,9 +50,7 @@ def a_deal():
 FAULTS = {
     "status code": lambda: spoilt(a_deal().paid(), ToStatus=3),
     "renamed agent": lambda: spoilt(d := a_deal(), AgentUserId=ABSENT, Broker=d.agent),
-    "renamed money": lambda: spoilt(
-        a_deal(), CommissionAmount=ABSENT, Fee={"Sum": 7, "Currency": "RUB"}
-    ),
+    "renamed date": lambda: spoilt(d := a_deal(), DealCompletedAt=ABSENT, Closed=d.completed_at),
     "retired currency": lambda: spoilt(a_deal(), **money(7, "RUR")),
     "no offset": lambda: spoilt(a_deal(), DealCompletedAt="2026-02-01T10:00:00"),
     "heartbeat": lambda: (reading(encode({"Ping": 1})), None),
@@ -94,11 +93,22 @@ def test_a_lesson_is_not_applied_against_the_accruals_own_facts(adviser):
         lambda: spoilt(DEALS[0].but(accrual=uuid4()), TenantId=ABSENT),
         lambda: spoilt(DEALS[0].but(accrual=uuid4()), TenantId=0),
         lambda: spoilt(created(1234), **money("1,234")),
+        lambda: spoilt(a_deal(), CommissionAmount=ABSENT, Fee={"Sum": 7, "Currency": "RUB"}),
+        lambda: (reading((e := a_deal().paid()).value(ToStatus=3)[:-1], "Paid"), e),
         lambda: spoilt(a_deal().paid(), ToStatus=ABSENT),
         lambda: (reading(b"\x08\x96\x01"), None),
         lambda: (spoilt(a_deal().paid(), ToStatus=3)[0], None),
     ],
-    ids=["history", "placeholder", "two readings", "blank", "unreadable", "dropped money"],
+    ids=[
+        "history",
+        "placeholder",
+        "two readings",
+        "renamed amount",
+        "damaged",
+        "blank",
+        "unreadable",
+        "dropped money",
+    ],
 )
 def test_no_number_of_decisions_lets_the_model_guess(adviser, fault):
     for _ in range(MEMORY):
@@ -108,15 +118,19 @@ def test_no_number_of_decisions_lets_the_model_guess(adviser, fault):
     assert found.verdict is None
 
 
-def test_a_typo_is_mended_only_if_no_other_known_id_is_near(adviser):
-    deal = DEALS[0]
-    read, _ = spoilt(deal, AgentUserId=str(deal.agent)[:-1])
-    assert advise(adviser, read).verdict.fields == terms(deal)
+def test_the_nearest_id_is_only_ever_suggested(adviser):
+    for deal in DEALS[: MEMORY + 1]:
+        read, _ = spoilt(deal, AgentUserId=str(deal.agent)[:-1])
+        found = advise(adviser, read)
+        assert (found.verdict, found.suggestions[0].fields) == (None, terms(deal))
+        decide(adviser, read, deal)
 
-    twin = Engagement(str(UUID(int=deal.agent.int ^ 0xFFF)), str(deal.tenant), "RUB", 1, None, None)
-    crowded = Directory([twin, *(row for rows in DIRECTORY.of_agent.values() for row in rows)])
-    generators = Generators(CHECKER, Book(), crowded)
-    assert advise(adviser._replace(generators=generators), read).verdict is None
+
+@pytest.mark.parametrize("at", ["9999-12-31T23:59:59+00:00", "0002-01-01T00:00:00+00:00"])
+def test_a_fact_at_the_end_of_the_calendar_does_not_stop_training(at):
+    deal = fact(a_deal())
+    deal.completed_at = datetime.fromisoformat(at)
+    assert Model(injection.examples([[deal]], DIRECTORY), []).threshold < NEVER
 
 
 def test_a_model_that_misses_the_precision_on_held_out_data_never_acts():
@@ -129,7 +143,7 @@ def test_the_benchmarks_faults_get_no_wrong_repair():
     score = Score()
     measure(score, seed=7, cases=600, model=True, sequential_ids=False)
     assert score.total["wrong"] == 0
-    assert score.total["unattended"] > 430
+    assert score.total["unattended"] > 350
 
 
 def test_a_superseded_repair_that_had_no_faulty_field_teaches_nothing(adviser):

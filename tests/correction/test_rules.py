@@ -1,4 +1,3 @@
-from decimal import Decimal
 from uuid import uuid4
 
 import msgspec
@@ -7,29 +6,32 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dataflow.correction.cases.details import masked
-from dataflow.correction.drafts import AMOUNT, COMPLETED
+from dataflow.correction.drafts import AMOUNT, COMPLETED, Draft, Loose
+from dataflow.correction.verdicts import by_rules
 from tests.correction.samples import INVESTOR, money
-from tests.correction.stages import assess, ledger, mended, reading, terms
+from tests.correction.stages import (
+    RULES,
+    WITH_WHOLE_PAYMENTS,
+    assess,
+    ledger,
+    mended,
+    reading,
+    suggested,
+    terms,
+)
 from tests.support.events import ABSENT, EMPTY_ID, created, encode
 
 DEAL = created("1234")
 PAID = DEAL.paid()
+NOON = "2026-03-01T12:00:00+00:00"
 
 
 @pytest.mark.parametrize(
     "fault",
-    [
-        {"AgentUserId": ABSENT},
-        {"TenantId": EMPTY_ID},
-        {"CommissionAmount": ABSENT},
-        money(1234, None),
-        money("NaN"),
-        money(-1234),
-        money("1,234"),
-    ],
+    [{"AgentUserId": ABSENT}, {"TenantId": EMPTY_ID}, money(1234, None)],
     ids=str,
 )
-def test_a_broken_field_comes_from_the_accruals_other_facts_or_not_at_all(fault):
+def test_an_account_that_is_left_out_comes_from_the_accruals_other_facts(fault):
     assert mended(PAID, DEAL, **fault) == terms(PAID)
     assert mended(PAID, **fault) is None
     assert mended(PAID, DEAL, DEAL.status("Confirmed", agent=uuid4()), **fault) is None
@@ -57,15 +59,130 @@ def test_an_amount_is_respelt_only_if_it_has_one_reading(text, amount):
     assert (mended(DEAL, **money(text)) or {}).get(AMOUNT) == amount
 
 
-@pytest.mark.parametrize("value", ["9,999", -5, "617 RUB", Decimal("1e30")])
-def test_an_amount_that_states_another_number_is_not_overwritten(value):
-    assert mended(PAID, DEAL, **money(value)) is None
+@pytest.mark.parametrize(
+    "fault",
+    [
+        {"AgentUserId": str(uuid4())[:-1]},
+        {"AgentUserId": {"Value": str(uuid4())}},
+        {"AgentUserId": ABSENT, "BrokerId": str(uuid4())},
+        {"AgentUserId": None, "Агент": [str(uuid4())]},
+        {"TenantId": 17},
+        {"CommissionAmount": {"Value": 1234, "Currency": "USD"}},
+        {"CommissionAmount": {"Value": 1234}, "CurrencyId": "USD"},
+        money(1234, {"Code": "USD"}),
+    ],
+)
+def test_an_account_that_cannot_be_read_is_only_suggested(fault):
+    assert suggested(PAID, DEAL, **fault) == [terms(PAID)]
 
 
-def test_a_cancellation_that_may_be_partial_neither_takes_nor_gives_an_amount():
-    assert mended(DEAL.cancelled(reason="Recalculated"), DEAL, **money(None)) is None
-    assert mended(DEAL, DEAL.cancelled(40, reason=None), **money(None)) is None
-    assert mended(DEAL.cancelled(), DEAL, **money(None)) == terms(DEAL.cancelled())
+def test_the_producers_other_fields_and_envelopes_hide_nothing():
+    others = {"DealId": uuid4(), "InvestorUserId": uuid4(), "CurrencySnapshot": {"Rate": 1}}
+    payload = PAID.payload(AgentUserId=ABSENT, **others)
+    envelope = {"message": payload, "sentTime": NOON, "conversationId": uuid4()}
+    assert assess(reading(encode(envelope), "Paid"), ledger(DEAL)).verdict.fields == terms(PAID)
+    misplaced = envelope | {"AgentUserId": uuid4()}
+    assert assess(reading(encode(misplaced), "Paid"), ledger(DEAL)).verdict is None
+
+
+def _payment(amount, end=b"}"):
+    start = PAID.value(CommissionAmount=ABSENT)[:-1]
+    return reading(start + b',"CommissionAmount":' + amount + end, "Paid")
+
+
+@pytest.mark.parametrize("rules", [RULES, WITH_WHOLE_PAYMENTS], ids=["default", "standing rule"])
+@pytest.mark.parametrize(
+    ("amount", "end"),
+    [
+        (b'{"CurrencyId":"RUB","Value":400}', b""),
+        (b'{"CurrencyId":"RUB","Value":400}', b"}\0"),
+        (b'{"CurrencyId":"RUB","Value":400,50}', b"}"),
+        (b'{"CurrencyId":"RUB","Amount":400}', b"}"),
+        (b'{"CurrencyId":"RUB","Value":{"units":400,"nanos":0}}', b"}"),
+        (b'{"Value":1234,"CurrencyId":"USD"}', b""),
+        (b'{"CurrencyId":"RUB","Value":-1234}', b"}"),
+        (b'{"CurrencyId":"RUB","Value":"1,234"}', b"}"),
+        (b'{"CurrencyId":"RUB","Value":"NaN"}', b"}"),
+        (b'{"CurrencyId":"RUB","Value":"617 RUB"}', b"}"),
+        (b'{"CurrencyId":"RUB","Value":1e1000000}', b"}"),
+        (b'null,"Paid":400', b"}"),
+        (b"1234", b"}"),
+    ],
+)
+def test_a_payment_that_states_something_else_is_never_taken_for_the_whole(rules, amount, end):
+    found = assess(_payment(amount, end), ledger(DEAL), rules)
+    assert found.verdict is None
+    assert found.doubts
+
+
+@pytest.mark.parametrize("end", [b"", b"}\0"])
+def test_a_damaged_payment_is_suggested_with_its_own_amount(end):
+    found = assess(_payment(b'{"CurrencyId":"RUB","Value":400}', end), ledger(DEAL))
+    assert [each.fields for each in found.suggestions] == [terms(DEAL.paid(400))]
+
+
+def test_an_amount_or_a_sign_is_only_suggested():
+    assert suggested(PAID, DEAL, CommissionAmount=ABSENT) == [terms(PAID)]
+    assert suggested(PAID, DEAL, **money(-400)) == [terms(DEAL.paid(400))]
+    assert suggested(DEAL, DEAL.paid(400), **money(None)) == [terms(DEAL.but(amount=400))]
+
+
+@pytest.mark.parametrize("fault", [money(None), {"CommissionAmount": ABSENT}], ids=str)
+def test_the_standing_rule_gives_a_payment_with_no_amount_that_of_its_creation(fault):
+    verdict = assess(
+        reading(PAID.value(**fault), "Paid"), ledger(DEAL), WITH_WHOLE_PAYMENTS
+    ).verdict
+    assert verdict.fields == terms(PAID)
+    assert "standing rule whole-payments, approved by finance" in verdict.evidence
+
+
+@pytest.mark.parametrize(
+    ("event", "known"),
+    [
+        (PAID, [DEAL.status("Confirmed")]),
+        (PAID, [DEAL, DEAL.cancelled(40, reason=None)]),
+        (PAID, [DEAL.but(currency="USD")]),
+        (DEAL, [PAID]),
+        (DEAL.cancelled(), [DEAL]),
+    ],
+    ids=["no creation", "partly cancelled", "other currency", "a creation", "a cancellation"],
+)
+def test_the_standing_rule_covers_nothing_else(event, known):
+    assert mended(event, *known, rules=WITH_WHOLE_PAYMENTS, **money(None)) is None
+
+
+@pytest.mark.parametrize(
+    ("event", "stored"),
+    [
+        (PAID, {"faults": {AMOUNT: {"problem": "missing"}}, "form": "cut-short"}),
+        (PAID, {"faults": {AMOUNT: {"problem": "missing"}}}),
+        (PAID, {"faults": {"AgentUserId": {"problem": "missing"}}}),
+        (PAID, {"faults": {"AccrualId": {"problem": "missing"}}, "hints": {"key": DEAL.accrual}}),
+        (PAID, {"faults": {}, "form": "cut-short"}),
+        (
+            DEAL.cancelled(reason=None),
+            {"faults": {AMOUNT: {"problem": "malformed", "seen": "1 234"}}, "strays": ["Cause"]},
+        ),
+    ],
+)
+def test_a_draft_stored_by_the_first_release_is_not_guessed_at(event, stored):
+    fields = {name: value for name, value in terms(event).items() if name not in stored["faults"]}
+    draft = msgspec.json.decode(encode(stored | {"fields": fields}), type=Draft)
+    found = by_rules(WITH_WHOLE_PAYMENTS, draft, Loose(), ledger(DEAL))
+    assert found.verdict is None
+    assert [each.fields for each in found.suggestions] == [terms(event)]
+
+
+def test_a_repair_has_the_time_of_its_event():
+    def repair(kafka=1_700_000_000_000, **fields):
+        value = PAID.value(AgentUserId=ABSENT, **fields)
+        read = reading(value, "Paid", **{"dlq.timestamp": kafka})
+        return assess(read, ledger(DEAL)).verdict and read.draft.occurred_at.isoformat()
+
+    assert repair(OccurredAt=NOON) == NOON
+    assert repair() == "2023-11-14T22:13:20+00:00"
+    assert repair(OccurredAt=NOON[:12]) is repair(OccurredAt={"seconds": 1}) is None
+    assert repair(HappenedAt=NOON) is None
 
 
 def test_a_currency_is_not_replaced_nor_put_to_another_amount():
@@ -88,7 +205,9 @@ def test_repairs_and_disputed_facts_are_no_evidence():
         ("2026-03-04 09:00:00 UTC", "2026-03-04T09:00:00+00:00"),
         ("Wed, 04 Mar 2026 09:00:00 GMT", "2026-03-04T09:00:00+00:00"),
         ("/Date(1772614800000+0300)/", "2026-03-04T09:00:00+00:00"),
-        (1772614800, "2026-03-04T09:00:00+00:00"),
+        (1772614800, None),
+        ("2026030112", None),
+        ("04 Mar 2026 09:00 GMT +0300", None),
         ("03/04/2026 12:00:00 +03:00", None),
         ("2026-03-04T12:00:00", None),
         ("04.03.2026 12:00:00", None),
@@ -100,14 +219,25 @@ def test_a_date_is_respelt_only_if_it_has_one_reading_and_an_offset(text, instan
     assert (mended(DEAL, DealCompletedAt=text) or {}).get(COMPLETED) == instant
 
 
-def test_the_id_comes_from_metadata_or_from_a_key_that_is_nothing_else():
+def test_a_number_is_only_suggested_as_unix_time():
+    [suggestion] = suggested(DEAL, DealCompletedAt=1772614800)
+    assert suggestion[COMPLETED] == "2026-03-04T09:00:00+00:00"
+
+
+def test_an_id_that_is_left_out_comes_from_the_aggregate_id_and_never_from_the_key():
     accrual = DEAL.accrual
     assert mended(DEAL, AccrualId=EMPTY_ID, AggregateId=accrual) == terms(DEAL)
-    assert mended(DEAL, key=accrual, AccrualId=ABSENT) == terms(DEAL)
-    assert mended(DEAL, key=accrual, AccrualId=ABSENT, DealId=accrual) is None
-    assert mended(PAID, DEAL, key=accrual, AccrualId=ABSENT, DealId=accrual) == terms(PAID)
-    assert mended(DEAL, key=uuid4(), AccrualId="", AggregateId=accrual) is None
-    assert mended(PAID, DEAL.but(agent=uuid4()), key=accrual, AccrualId=ABSENT) is None
+    assert mended(DEAL, key=uuid4(), AccrualId=EMPTY_ID, AggregateId=accrual) is None
+    assert mended(DEAL, AccrualId=str(uuid4())[1:], AggregateId=accrual) is None
+    assert suggested(DEAL, key=accrual, AccrualId=ABSENT) == [terms(DEAL)]
+    assert suggested(PAID, DEAL, key=accrual, AccrualId=ABSENT, DealId=accrual) == [terms(PAID)]
+    # This key may be anyone's id, and a suggestion is stored.
+    assert suggested(DEAL, key=accrual, AccrualId=ABSENT, DealId=accrual) == []
+
+
+def test_spaces_around_a_guid_are_no_fault():
+    spaced = {"AgentUserId": f"{DEAL.agent} ", **money("1 234")}
+    assert mended(DEAL, **spaced) == terms(DEAL)
 
 
 def test_a_bare_id_is_not_kept_from_a_message_that_may_be_something_else():
@@ -125,25 +255,16 @@ def test_a_status_that_is_too_long_for_a_code_in_upper_case_waits_for_a_person()
     assert mended(PAID, DEAL, ToStatus="\N{LATIN SMALL LIGATURE FFI}" * 24) is None
 
 
-def test_a_cancellation_whose_reason_was_renamed_is_not_sent_without_it():
-    renamed = {"CancelReason": ABSENT, "Reason": "DealCancelled"}
-    assert mended(DEAL.cancelled(), DEAL, AgentUserId=ABSENT, **renamed) is None
+@pytest.mark.parametrize("name", ["Reason", "Cause", "Причина"])
+def test_a_cancellation_whose_reason_was_renamed_is_not_sent_without_it(name):
+    renamed = {"CancelReason": ABSENT, name: "DealCancelled"}
+    assert mended(DEAL.cancelled(), DEAL, **money("1 234"), **renamed) is None
 
 
 @pytest.mark.parametrize("wrap", [encode, lambda text: encode({"Payload": text})])
 def test_double_encoded_json_is_unwrapped(wrap):
     read = reading(wrap(PAID.value().decode()), kind=None)
     assert assess(read, ledger()).verdict.fields == terms(PAID)
-
-
-@pytest.mark.parametrize("kind", [None, "own"])
-@pytest.mark.parametrize("event", [DEAL, PAID, DEAL.cancelled(40)], ids=lambda event: event.kind)
-def test_wherever_a_message_is_cut_it_is_mended_rightly_or_not_at_all(event, kind):
-    value, sibling = event.value(Extra=1, Last=2), ledger(DEAL.status("Confirmed"))
-    reads = [reading(value[:end], kind and event.kind) for end in range(1, len(value))]
-    verdicts = [verdict for read in reads if (verdict := assess(read, sibling).verdict)]
-    assert all(each.fields == terms(event) for each in verdicts)
-    assert verdicts or (event is DEAL and kind is None)
 
 
 def test_an_unquoted_decimal_comma_is_not_taken_for_the_end_of_the_amount():
@@ -167,9 +288,17 @@ def test_a_case_closes_when_its_fact_has_arrived_in_the_same_terms():
     assert assess(cut, ledger(DEAL, DEAL.paid())).verdict is None
 
 
+def test_a_case_stays_open_if_it_may_contradict_the_ledger():
+    assert assess(reading(PAID.value(**money(-1234)), "Paid"), ledger(PAID)).verdict is None
+    unreadable = reading(PAID.value(**money("400 RUB")), "Paid")
+    assert assess(unreadable, ledger(PAID.but(message_id="repair:1"))).verdict is None
+    shared = reading(b"{", "Paid", MessageId=EMPTY_ID, AggregateId=PAID.accrual)
+    assert assess(shared, ledger(DEAL.status("Confirmed", message_id=EMPTY_ID))).verdict is None
+
+
 def test_masking_leaves_no_amount():
     read = reading(PAID.value(**money("1,234")), "Paid")
-    shown = repr(masked([read.draft, assess(read, ledger(DEAL)).verdict]))
+    shown = repr(masked([read.draft, assess(read, ledger(DEAL)).suggestions]))
     assert "'1,234'" not in shown
     assert "'1234'" not in shown
 
@@ -190,5 +319,5 @@ _VALUES = st.recursive(
 def test_no_message_puts_its_investor_into_a_draft(fields, cut):
     payload = {"InvestorUserId": INVESTOR} | DEAL.cancelled().payload() | fields
     read = reading(encode(payload)[:cut], "Cancelled", INVESTOR, MessageId=INVESTOR)
-    assess(read, ledger(DEAL))
-    assert b"1e57e570" not in msgspec.json.encode(read.draft).lower()
+    found = assess(read, ledger(DEAL))
+    assert b"1e57e570" not in msgspec.json.encode([read.draft, found.suggestions]).lower()

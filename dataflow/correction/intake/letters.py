@@ -112,10 +112,13 @@ def _decoded(value: bytes) -> dict[str, Any] | None:
 
 
 def _salvaged(value: bytes) -> dict[str, Any]:
-    """The whole fields of an object that was cut short. A value cut in two is never among them."""
-    ends = [found.start() for found in _field_ends(value, max(0, len(value) - _TAIL))]
-    for end in reversed(ends[-2:]):
-        for depth in (1, 2, 3):
+    """The whole fields at the start of a damaged object. A value cut in two is never among them."""
+    value = value.rstrip(b"\0")
+    ends = [found.start() for found in _field_ends(value, max(0, len(value) - _TAIL))][-2:]
+    if value.endswith((b"}", b'"', b"null")):
+        ends.append(len(value))
+    for end in reversed(ends):
+        for depth in range(4):
             with suppress(Invalid):
                 return parse(value[:end] + b"}" * depth)
     return {}

@@ -77,6 +77,5 @@ def _is_plain(name: str) -> bool:
     return bool(_is_name(name)) and not may_hold_an_id(name) and not _is_investor(name)
 
 
-@lru_cache(maxsize=1024)
 def _is_investor(name: str) -> bool:
     return "investor" in name.lower()

@@ -4,12 +4,11 @@ Nothing is copied and then cleaned. A value is kept only if it stands under a fi
 has that field's shape; of anything else, at most its name is kept.
 """
 
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from decimal import Decimal
 from typing import Any, NamedTuple
-
-import msgspec
 
 from dataflow.correction import drafts
 from dataflow.correction.checker import Checker
@@ -19,7 +18,9 @@ from dataflow.correction.drafts import (
     AMOUNT,
     COMPLETED,
     CURRENCY,
+    IGNORED,
     KIND,
+    OCCURRED,
     REASON,
     TENANT,
     Draft,
@@ -31,16 +32,19 @@ from dataflow.correction.intake.letters import Letter, Origin, is_holder
 from dataflow.correction.intake.privacy import Investors
 from dataflow.domain import values
 from dataflow.domain.contract import Carries
-from dataflow.domain.envelope import HOLDERS, METADATA, PAYLOAD, unwrap
-from dataflow.domain.facts import CREATED
+from dataflow.domain.envelope import HOLDERS, METADATA, PAYLOAD, Events
+from dataflow.domain.facts import CREATED, IMPORT_PREFIX, REPAIR_PREFIX
 from dataflow.domain.spelling import fold_name
 from dataflow.domain.values import Invalid
 
-_MAX_STRAYS = 24
+_MAX_UNKNOWN_FIELDS = 24
 _MANGLED_LENGTHS = range(24, 49)  # near enough to a GUID's
 
-_KNOWN = {fold_name(name) for name in (*PAYLOAD, *METADATA, *HOLDERS, "AggregateType")}
-_encode = msgspec.json.Encoder(decimal_format="number").encode
+_KNOWN = set(map(fold_name, (*PAYLOAD, *METADATA, "AggregateType")))
+_MONEY = set(map(fold_name, ("Value", "CurrencyId")))
+_SENDING_TIMES = ("time", "senttime", "expirationtime")  # of CloudEvents and MassTransit
+_is_unix_time = re.compile(r"[0-9]{10}(?:[0-9]{3}){0,3}(?:\.[0-9]+)?|[0-9]{18}").fullmatch
+_holds_a_date = re.compile(r"\d([-./])\d\d?\1\d|\d:\d\d|/Date\(").search
 
 
 class Reading(NamedTuple):
@@ -55,21 +59,21 @@ def recognise(letter: Letter, inputs: Mapping[str, Carries], checker: Checker) -
     origin = letter.origin
     origin = origin if origin and origin.topic in inputs else None
     investors = Investors(body, letter.headers)
-    strays = _strays(body)
-    events = unwrap([_encode(body)], [list(letter.headers.items())])
-    if events.invalid:  # a number beyond even Decimal
-        form = "unreadable"
-    get = events.at(0).get
+    get = Events([body], [list(letter.headers.items())]).at(0).get
     money, accrual, own_id = get("CommissionAmount"), get(ACCRUAL), get("Id")
     completed, before, after, reason = get(COMPLETED), get("FromStatus"), get(KIND), get(REASON)
-    aggregate = values.text(get("AggregateId"))
+    aggregate, message_id = values.text(get("AggregateId")), values.text(get("MessageId"))
+    payload = _payload(body)
+    unknown, draft = _unknown_fields(payload), Draft(form=form)
+    hidden = set(drafts.FIELDS) if draft.is_damaged else _may_be_elsewhere(body, payload, checker)
+    if type(money) is not dict and money is not None:
+        hidden.add(CURRENCY)
 
     carries = inputs[origin.topic] if origin else "either"
     is_change = (before, after, reason) != (None, None, None) or carries == "status-changes"
     # Without a ToStatus it is a creation, unless the ToStatus may have been cut off or renamed.
-    unsure = form == "cut-short" or completed is None or _mentions(strays, "status")
-    is_creation = carries == "creations" or not (is_change or unsure)
-    if money is None or form == "cut-short":
+    is_creation = carries == "creations" or not (is_change or completed is None or KIND in hidden)
+    if money is None or draft.is_damaged:
         own_id = None  # a bare Id is the accrual's only in a whole accrual event
     found = {
         ACCRUAL: (aggregate or own_id) if accrual is None else accrual,
@@ -82,25 +86,33 @@ def recognise(letter: Letter, inputs: Mapping[str, Carries], checker: Checker) -
         REASON: reason,
     }
 
-    # A lesson or a person may move a stray's value into a field, and so into PostgreSQL.
-    movable = {name: held for name, held in strays.items() if not investors.are_in(held)}
-    draft, loose = Draft(form=form), Loose(movable, message_id=values.text(get("MessageId")))
+    # A lesson or a person may move an unknown field's value into a field, and so into PostgreSQL.
+    movable = {name: held for name, held in unknown.items() if not investors.are_in(held)}
+    loose = Loose(movable, message_id=message_id)
     for field, raw in found.items():
         _take(draft, loose, field, raw, checker, investors)
     if draft.fields.get(KIND) == CREATED and not is_creation:
         draft = draft.with_fault(KIND, Fault("unknown", CREATED))
-    if reason is None and (draft.is_damaged or _mentions(strays, "reason")):
+    if draft.fields.get(REASON) == "" and REASON in hidden:
         draft = draft.with_fault(REASON, Fault("missing"))
+    blank = [f for f, fault in draft.faults.items() if fault.problem in ("missing", "all-zeros")]
+    draft.unstated = [field for field in blank if field not in hidden]
+    if draft.is_damaged:
+        draft.faults |= {field: Fault("unreadable") for field in blank if found[field] is None}
 
-    if draft.lacking:
-        draft.strays = list(strays)
     if ACCRUAL in draft.faults:
         _find_accrual(letter, draft, loose, aggregate, investors, vouched=origin is not None)
     draft.from_status = checker.passes(KIND, before) if before else None
-    draft.occurred_at = letter.produced_at
-    if (occurred := get("OccurredAt")) is not None:
-        with suppress(Invalid):
-            draft.occurred_at = values.instant("OccurredAt", values.text(occurred))
+    if not (message_id or "").startswith((REPAIR_PREFIX, IMPORT_PREFIX)):
+        draft.occurred_at = letter.produced_at  # of our own events, only when we sent them
+    try:
+        draft.occurred_at = values.instant(OCCURRED, values.text(get(OCCURRED)))
+    except Invalid:
+        # A creation with no DealCompletedAt accounts for one time under an unknown name.
+        times = _unknown_times(body, payload) - (is_creation and completed is None)
+        draft.has_unreadable_time = get(OCCURRED) is not None or times > 0
+    if draft.lacking or draft.doubt:
+        draft.strays = list(unknown)
     return Reading(draft, loose, origin)
 
 
@@ -148,8 +160,8 @@ def _find_accrual(
 ) -> None:
     """Note where else the message names its accrual.
 
-    The producer keys by AccrualId. A key from another topic (not `vouched`), or one that also
-    stands elsewhere in the message, may be any id, so it stays loose.
+    A key from another topic (not `vouched`), or one that also stands elsewhere in the message, may
+    be the investor's id, so it isn't stored.
     """
     if (named := _guid(aggregate)) and not investors.are_in(named):
         draft.hints["AggregateId"] = named
@@ -170,20 +182,70 @@ def _guid(text: str | None) -> str | None:
     return None
 
 
-def _strays(body: dict[str, Any]) -> dict[str, Any]:
-    """Unknown fields of the payload, and those of its objects as `Outer.Inner`."""
-    holders = [v for name, v in body.items() if type(v) is dict and is_holder(name)]
+def _payload(body: dict[str, Any]) -> dict[str, Any]:
+    """The object in which the contract looks for the event's fields."""
+    named = {fold_name(name): held for name, held in body.items() if held is not None}
+    holders = [held for name in HOLDERS if type(held := named.get(fold_name(name))) is dict]
+    return holders[0] if holders and fold_name("CommissionAmount") not in named else body
+
+
+def _unknown_fields(payload: dict[str, Any]) -> dict[str, Any]:
+    """Those whose names may be stored. The fields of an object are named `Outer.Inner`."""
     found = []
-    for name, held in (holders[0] if holders else body).items():
+    for name, held in payload.items():
         if not privacy.is_safe_name(name):
             continue
         if type(held) is dict:
             found += [(f"{name}.{k}", v) for k, v in held.items() if privacy.is_safe_name(k)]
-        elif fold_name(name) not in _KNOWN:
+        elif fold_name(name) not in _KNOWN and not is_holder(name):
             found.append((name, held))
     own = (fold_name(AMOUNT), fold_name(CURRENCY))
-    return dict([pair for pair in found if fold_name(pair[0]) not in own][:_MAX_STRAYS])
+    return dict([pair for pair in found if fold_name(pair[0]) not in own][:_MAX_UNKNOWN_FIELDS])
 
 
-def _mentions(strays: Mapping[str, Any], word: str) -> bool:
-    return any(word in name.lower() and held is not None for name, held in strays.items())
+def _may_be_elsewhere(body: dict[str, Any], payload: dict[str, Any], checker: Checker) -> set[str]:
+    """The fields that the message may state under another name, or in another place."""
+    unread = _unread(payload)
+    if payload is not body:
+        misplaced = (_KNOWN | _MONEY) - {*map(fold_name, (*METADATA, "AggregateType", "Id"))}
+        unread += _leaves({k: v for k, v in body.items() if fold_name(k) in misplaced})
+    fields = set()
+    for name, text in unread:
+        if not _holds_a_date(text):
+            fields |= {ACCRUAL, AGENT, TENANT, AMOUNT, CURRENCY}
+            fields |= set() if values.respell_guid(text) else {REASON}
+        if "status" in name.lower() or checker.passes(KIND, text):
+            fields.add(KIND)
+    return fields
+
+
+def _unknown_times(body: dict[str, Any], payload: dict[str, Any]) -> int:
+    """How many values under unknown names might be the OccurredAt."""
+    unread = _unread(payload)
+    if payload is not body:
+        envelope = {k: v for k, v in body.items() if fold_name(k) not in _SENDING_TIMES}
+        unread += _unread({k: v for k, v in envelope.items() if v is not payload})
+    return sum(bool(_holds_a_date(text) or _is_unix_time(text)) for _, text in unread)
+
+
+def _unread(fields: dict[str, Any]) -> list[tuple[str, str]]:
+    """Every name and value that neither the contract nor the producer's documents account for."""
+    found = []
+    for name, held in fields.items():
+        if fold_name(name) == fold_name("CommissionAmount") and type(held) is dict:
+            found += _leaves({k: v for k, v in held.items() if fold_name(k) not in _MONEY})
+        elif fold_name(name) not in _KNOWN and fold_name(name) not in IGNORED:
+            found += _leaves({name: held})
+    return found
+
+
+def _leaves(fields: dict[str, Any]) -> list[tuple[str, str]]:
+    """The texts and numbers at any depth, each with its outermost name."""
+    found, pending = [], list(fields.items())
+    while pending:
+        name, held = pending.pop()
+        if type(held) in (dict, list):
+            pending += [(name, each) for each in (held.values() if type(held) is dict else held)]
+        elif type(held) in (str, int, Decimal):
+            found.append((name, str(held)))
+    return found

@@ -22,14 +22,12 @@ from dataflow.correction.drafts import (
 from dataflow.correction.model import lessons
 from dataflow.correction.model.directory import Directory, Engagement
 from dataflow.correction.model.lessons import Book
-from dataflow.correction.rules import spellings
+from dataflow.correction.rules.repairs import Evidence, alternatives
 from dataflow.domain.facts import CANCELLED, KINDS, PAID
 
 LESSON, NEAR, HISTORY, SIBLING, READING = range(5)
 
 _ENOUGH_DECISIONS = 3
-# With fewer known ids, we can't tell whether the deployment's are random or sequential.
-_ENOUGH_IDS = 20
 _CLOCK_SKEW = timedelta(minutes=5)
 
 
@@ -49,8 +47,7 @@ class Signals(NamedTuple):
     def are_clear(self) -> bool:
         """Evidence of a kind that may be acted on, with nothing against it."""
         is_taught = self.generator == LESSON and self.support >= _ENOUGH_DECISIONS
-        is_alone = self.generator == NEAR and not self.rivals
-        return (is_taught or is_alone) and self.fit >= 0 and not self.against
+        return is_taught and self.fit >= 0 and not self.against
 
 
 class Candidate(NamedTuple):
@@ -66,16 +63,21 @@ class Generators(NamedTuple):
     directory: Directory
 
     def propose(
-        self, field: str, draft: Draft, loose: Loose, witnesses: list[Fields]
+        self, field: str, draft: Draft, loose: Loose, evidence: Evidence
     ) -> Iterator[Candidate]:
+        others = evidence.trusted_terms(draft.fields.get(ACCRUAL))
+        doubted = alternatives(field, draft, loose, evidence)
         for value, why, signals, may_act in (
             *self._taught(field, draft, loose),
             *self.near(field, draft, loose),
             *self._from_history(field, draft),
-            *_from_event(field, draft, witnesses),
+            *(
+                Candidate(v, why, Signals(READING if read else SIBLING, rivals=len(doubted) - 1))
+                for v, why, read in doubted
+            ),
         ):
             if (stored := self.checker.passes(field, value)) is not None:
-                signals = signals._replace(fit=_fit(field, stored, draft, witnesses))
+                signals = signals._replace(fit=_fit(field, stored, draft, others))
                 yield Candidate(stored, why, signals, may_act and signals.are_clear)
 
     def drop(self, draft: Draft) -> Candidate:
@@ -98,7 +100,8 @@ class Generators(NamedTuple):
             is_guess = edit.startswith(lessons.SET) and (
                 field in (AGENT, TENANT) or not draft.faults[field].seen
             )
-            yield Candidate(value, why, Signals(LESSON, support, against), not is_guess)
+            may_act = not is_guess and field != AMOUNT
+            yield Candidate(value, why, Signals(LESSON, support, against), may_act)
 
     def near(
         self, field: str, draft: Draft, loose: Loose, unknown: str | None = None
@@ -110,7 +113,7 @@ class Generators(NamedTuple):
             why = f"the {'nearest' if near.rivals else 'only near one'} of {known:,} known ids"
             why += f", at edit distance {near.distance}"
             signals = Signals(NEAR, against=against, typos=near.distance, rivals=near.rivals)
-            yield Candidate(near.id, why, signals, known >= _ENOUGH_IDS)
+            yield Candidate(near.id, why, signals)
 
     def _from_history(self, field: str, draft: Draft) -> Iterator[Candidate]:
         if field == AGENT:
@@ -139,35 +142,16 @@ class Generators(NamedTuple):
                 yield Candidate(value, why, signals)
 
 
-def _from_event(field: str, draft: Draft, witnesses: list[Fields]) -> Iterator[Candidate]:
-    """What the rules had in hand, and weren't sure enough of."""
-    seen = draft.faults[field].seen or ""
-    if field in (AGENT, TENANT, AMOUNT, CURRENCY):
-        stated = {each[field]: each[KIND] for each in witnesses}
-        for value, kind in stated.items():
-            signals = Signals(SIBLING, rivals=len(stated) - 1)
-            yield Candidate(value, f"as in the accrual's {kind}", signals)
-    readings: list[str] = []
-    if field == AMOUNT:
-        readings = [f"{each.copy_abs():f}" for each in sorted(spellings.amounts(seen))]
-    elif field == COMPLETED:
-        readings = [each.isoformat() for each in sorted(spellings.instants(seen))]
-    elif field == ACCRUAL:
-        readings = sorted(set(draft.hints.values()))
-    for value in readings:
-        yield Candidate(value, "one way to read it", Signals(READING, rivals=len(readings) - 1))
-
-
-def _fit(field: str, value: str, draft: Draft, witnesses: list[Fields]) -> int:
+def _fit(field: str, value: str, draft: Draft, others: list[Fields]) -> int:
     """1 if the rest of the event and the accrual's facts agree, -1 if they contradict, else 0."""
     if field == KIND:
-        kinds = {each[KIND] for each in witnesses} | {value}
+        kinds = {each[KIND] for each in others} | {value}
         backwards = draft.from_status and KINDS.index(draft.from_status) >= KINDS.index(value)
-        stray_reason = draft.fields.get(REASON) and value != CANCELLED
-        return -1 if backwards or stray_reason or {PAID, CANCELLED} <= kinds else 0
+        needless_reason = draft.fields.get(REASON) and value != CANCELLED
+        return -1 if backwards or needless_reason or {PAID, CANCELLED} <= kinds else 0
     if field == COMPLETED:
         late = draft.occurred_at and datetime.fromisoformat(value) - draft.occurred_at > _CLOCK_SKEW
         return -1 if late else 0
-    if field in (ACCRUAL, REASON) or not witnesses:
+    if field in (ACCRUAL, REASON) or not others:
         return 0
-    return 1 if any(same(field, value, each[field]) for each in witnesses) else -1
+    return 1 if any(same(field, value, each[field]) for each in others) else -1

@@ -4,7 +4,6 @@ Each example is the evidence for one candidate, and whether the candidate was th
 """
 
 from collections.abc import Iterator, Sequence
-from datetime import datetime, timedelta
 from random import Random
 
 from dataflow.correction.checker import Checker
@@ -26,6 +25,7 @@ from dataflow.correction.model import lessons
 from dataflow.correction.model.candidates import Candidate, Generators, Signals
 from dataflow.correction.model.directory import Directory
 from dataflow.correction.model.lessons import MEMORY, Book
+from dataflow.correction.rules.repairs import Evidence
 from dataflow.domain.facts import CREATED, STATUSES, Fact
 
 Example = tuple[Signals, bool]
@@ -42,12 +42,14 @@ _MIXED = 0.15
 def examples(accruals: Sequence[list[Fact]], directory: Directory) -> list[Example]:
     """`accruals` are the facts of a sample of accruals. It may be empty."""
     random, checker = Random(0), Checker()
-    samples = [[terms_of(fact) for fact in facts] for facts in accruals] or [[{KIND: CREATED}]]
     found: list[Example] = []
     for number in range(_FAULTS):
-        accrual = random.choice(samples)
-        truth = random.choice(accrual)
-        witnesses = [each for each in accrual if each is not truth] if random.random() < 0.3 else []
+        truth, evidence = {KIND: CREATED}, Evidence()
+        if accruals:
+            fact = random.choice(facts := random.choice(accruals))
+            truth = terms_of(fact)
+            if random.random() < 0.3:
+                evidence.facts[fact.accrual_id] = [each for each in facts if each is not fact]
         generators = Generators(checker, Book(), directory)
         if accruals and number < _MANGLED:
             inject = _mangled
@@ -55,7 +57,7 @@ def examples(accruals: Sequence[list[Fact]], directory: Directory) -> list[Examp
             inject = _lost
         else:
             inject = _recoded
-        for value, field, candidate in inject(truth, witnesses, generators, random):
+        for value, field, candidate in inject(truth, evidence, generators, random):
             found.append((candidate.signals, same(field, candidate.value, value)))
     return found
 
@@ -68,7 +70,7 @@ def _spoil(truth: Fields, field: str, fault: Fault) -> Draft:
 
 
 def _mangled(
-    truth: Fields, witnesses: list[Fields], generators: Generators, random: Random
+    truth: Fields, evidence: Evidence, generators: Generators, random: Random
 ) -> _Proposals:
     """Typos in an id. Half the time its owner is new to us, so any match is somebody else."""
     field = random.choice((AGENT, TENANT))
@@ -80,36 +82,35 @@ def _mangled(
     if random.random() < 0.5:
         found = generators.near(field, draft, loose, unknown=truth[field])
     else:
-        found = generators.propose(field, draft, loose, witnesses)
+        found = generators.propose(field, draft, loose, evidence)
     return ((truth[field], field, each) for each in found)
 
 
-def _lost(
-    truth: Fields, witnesses: list[Fields], generators: Generators, random: Random
-) -> _Proposals:
+def _lost(truth: Fields, evidence: Evidence, generators: Generators, random: Random) -> _Proposals:
     """A field left out, or an amount with two readings."""
     field, fault = random.choice((AGENT, TENANT, CURRENCY, AMOUNT)), Fault("missing")
     if field == AMOUNT and random.random() < 0.5:
         digits = f"{random.randrange(1, 1000)},{random.randrange(1000):03}"
         truth = truth | {AMOUNT: digits.replace(",", random.choice(("", ".")))}
-        fault, witnesses = Fault("malformed", digits), []
+        fault, evidence = Fault("malformed", digits), Evidence()
     draft = _spoil(truth, field, fault)
     if field == TENANT and random.random() < 0.05:
         # The table already counts this fact. It wouldn't, had the agent just changed agency.
-        truth, witnesses = truth | {TENANT: "another"}, []
-    found = generators.propose(field, draft, Loose(), witnesses)
+        truth, evidence = truth | {TENANT: "another"}, Evidence()
+    found = generators.propose(field, draft, Loose(), evidence)
     return ((truth[field], field, each) for each in found)
 
 
 def _recoded(
-    truth: Fields, witnesses: list[Fields], generators: Generators, random: Random
+    truth: Fields, evidence: Evidence, generators: Generators, random: Random
 ) -> _Proposals:
     """A new convention of the producer's, and some decisions that people have made on it."""
     loose = Loose()
     if COMPLETED in truth:
         field, offsets = COMPLETED, random.sample(range(0, 600, 60), 2)
-        local = datetime.fromisoformat(truth[field]) + timedelta(minutes=offsets[0])
-        fault = Fault("no-offset", local.replace(tzinfo=None).isoformat())
+        # Any date serves, and the fact's own may be too near the calendar's end to shift.
+        truth = truth | {field: f"2026-03-01T{12 - offsets[0] // 60:02}:00:00+00:00"}
+        fault = Fault("no-offset", "2026-03-01T12:00:00")
         right, wrong = (f"{lessons.OFFSET}:{each}" for each in offsets)
     elif AGENT in truth and random.random() < 0.5:
         field, fault = AGENT, Fault("missing")
@@ -131,5 +132,5 @@ def _recoded(
     draft = _spoil(truth, field, fault)
     for edit in edits:
         generators.book.add(lessons.symptom_of(draft, field), edit)
-    found = generators.propose(field, draft, loose, witnesses)
+    found = generators.propose(field, draft, loose, evidence)
     return ((truth[field], field, each) for each in found)

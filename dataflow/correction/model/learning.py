@@ -58,7 +58,7 @@ class Learner:
             self._latest_lesson, self._model = latest, None
 
     def needs_letter(self, draft: Draft) -> bool:
-        """Whether a generator could use a loose value: a mangled id, or a field to move."""
+        """Whether a generator needs what only the DLQ has: a mangled id, or a field to move."""
         if any(fault.problem == "mangled" for fault in draft.faults.values()):
             return True
         return bool(draft.strays) and any(

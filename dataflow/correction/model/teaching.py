@@ -30,10 +30,14 @@ def teach(
         found = []
         if draft.is_blank:  # and yet it was an event, which speaks against dropping its like
             found.append(Lesson(lessons.symptoms(draft)[0], lessons.OTHER, []))
-        witnesses = [e for e in evidence.witnesses(terms[ACCRUAL]) if e[KIND] != terms[KIND]]
+        # As the ledger stood before the decision, when it didn't have this fact.
+        accrual = terms[ACCRUAL]
+        before = Evidence(
+            {accrual: [f for f in evidence.trusted(accrual) if f.kind != terms[KIND]]}
+        )
         for field, value in terms.items():
             if field in draft.faults:
-                found += _of_field(generators, field, value, draft, loose, witnesses)
+                found += _of_field(generators, field, value, draft, loose, before)
     for symptom, edit, _ in found:
         generators.book.add(symptom, edit)
     return found
@@ -45,7 +49,7 @@ def _of_field(
     value: str,
     draft: Draft,
     loose: Loose,
-    witnesses: list[Fields],
+    evidence: Evidence,
 ) -> list[Lesson]:
     if draft.faults[field].problem == "mangled":
         near = next(generators.near(field, draft, loose), None)
@@ -54,6 +58,6 @@ def _of_field(
         edit = lessons.NEAR if near.value == value else lessons.OTHER
     else:
         edit = lessons.edit_for(field, value, draft, loose, generators.checker)
-    proposed = generators.propose(field, draft, loose, witnesses)
+    proposed = generators.propose(field, draft, loose, evidence)
     examples = [(each.signals, same(field, each.value, value)) for each in proposed]
     return [Lesson(lessons.symptom_of(draft, field), edit, examples)]

@@ -3,9 +3,10 @@
 from dataflow.correction.checker import Checker
 from dataflow.correction.drafts import CURRENCY
 from dataflow.correction.refusals import Refused, checked
-from dataflow.correction.rules.repairs import MAPPABLE, Rules
+from dataflow.correction.rules.repairs import MAPPABLE, STANDING, Rules
 from dataflow.domain import values
 from dataflow.domain.values import Invalid
+from dataflow.store import standing_rules
 from dataflow.store.connection import Connection
 from dataflow.store.mappings import listed
 from dataflow.store.sql import queries
@@ -32,4 +33,8 @@ def put(
 
 
 def rules_for(connection: Connection, checker: Checker) -> Rules:
-    return Rules(checker, {(each.field, each.old): each.new for each in listed(connection)})
+    approved = {(each.field, each.old): each.new for each in listed(connection)}
+    for each in standing_rules.approvals(connection):
+        if each.withdrawn_at is None:
+            approved[STANDING, each.name] = each.approved_by
+    return Rules(checker, approved)

@@ -1,8 +1,12 @@
-"""The first stage: repairs whose evidence leaves no doubt. Pure."""
+"""The first stage: repairs whose evidence leaves no doubt. Pure.
+
+A rule may read again what the message says, where that has one reading; take an agent, tenant or
+currency that it leaves out from the accrual's other facts; or apply what a person has approved.
+"""
 
 from collections.abc import Mapping
 from decimal import Decimal
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 from msgspec import Struct
 
@@ -27,11 +31,18 @@ from dataflow.correction.drafts import (
 )
 from dataflow.correction.intake.letters import is_repair
 from dataflow.correction.rules import spellings
-from dataflow.domain.facts import CANCELLED, DEAL_CANCELLED, Fact
+from dataflow.domain.facts import CREATED, PAID, Fact
 
 MAPPABLE = (KIND, AGENT, TENANT, CURRENCY, REASON)
 
-Mappings = Mapping[tuple[str, str], str]  # from a field and its outdated value
+WHOLE_PAYMENTS: Final = "whole-payments"
+# What a reviewer may approve once, for every case to come.
+STANDING_RULES: Final = {WHOLE_PAYMENTS: "A payment that states no amount is for the whole accrual"}
+STANDING: Final = "standing rule"
+
+# All that people have approved: from a field and its outdated value to the new one, and from
+# STANDING and a rule's name to its approver.
+Mappings = Mapping[tuple[str, str], str]
 
 
 class Evidence(Struct):
@@ -50,13 +61,13 @@ class Evidence(Struct):
         facts = self.facts.get(accrual or "", ())
         return [fact for fact in facts if not fact.voided and not is_repair(fact.message_id)]
 
-    def witnesses(self, accrual: str | None) -> list[Fields]:
+    def trusted_terms(self, accrual: str | None) -> list[Fields]:
         return [terms_of(fact) for fact in self.trusted(accrual)]
 
     def is_anothers(self, accrual: str, fields: Fields) -> bool:
         """Whether the accrual's facts name another agent or agency than these fields do."""
-        witnesses = self.witnesses(accrual)
-        return any({AGENT, TENANT} & {*differences(fields, each)} for each in witnesses)
+        others = self.trusted_terms(accrual)
+        return any({AGENT, TENANT} & {*differences(fields, each)} for each in others)
 
 
 class Mended(NamedTuple):
@@ -86,7 +97,7 @@ class Rules(NamedTuple):
             doubts = []
             for field in draft.lacking:
                 try:
-                    answer = self._answer(field, draft, loose, evidence)
+                    answer = self._answer(field, draft, evidence)
                 except _Doubt as doubt:
                     doubts.append(f"{field}: {doubt}")
                     continue
@@ -97,94 +108,122 @@ class Rules(NamedTuple):
             else:
                 return Mended(draft, changes, doubts)
 
-    def _answer(self, field: str, draft: Draft, loose: Loose, evidence: Evidence) -> _Answer:
+    def _answer(self, field: str, draft: Draft, evidence: Evidence) -> _Answer:
         fault = draft.faults[field]
         if fault.problem == WITHHELD:
             raise _Doubt("its value isn't safe to store; read it with `show --raw`")
         if fault.seen and (new := self._mapped(field, fault.seen)):
             return new, "the operator's table maps it"
-        if field == ACCRUAL:
-            return _accrual(draft, loose, evidence)
-        if field == KIND and draft.is_damaged and fault.problem == "missing":
-            return _resent(draft, loose, evidence)
         if field == COMPLETED:
-            return _completion(fault.seen)
-        if field == AMOUNT:
-            return _amount(draft, evidence)
+            return _completion(fault.seen or "")
+        if field == AMOUNT and fault.seen:
+            return _respelt_amount(fault.seen)
         if field == CURRENCY and fault.seen:
             if self.checker.passes(field, fault.seen):
                 return fault.seen, "it is allowed now"
             raise _Doubt("it names a currency that isn't allowed; `map` it if it is outdated")
-        if field in (AGENT, TENANT, CURRENCY):
-            return _account(field, draft, evidence)
-        return None
+        if field in (KIND, REASON):
+            return None
+        if not draft.leaves_out(field):
+            raise _Doubt("the message may state it in a way that can't be read; see `show --raw`")
+        if field == ACCRUAL:
+            return _accrual(draft, evidence)
+        if field == AMOUNT:
+            return _whole_amount(draft, evidence, self.mappings.get((STANDING, WHOLE_PAYMENTS)))
+        return _account(field, draft, evidence)
 
     def _mapped(self, field: str, old: str) -> str | None:
         """The table has codes in upper case, and currencies in their stored form."""
         return self.mappings.get((field, old if field == CURRENCY else old.upper()))
 
 
-def _accrual(draft: Draft, loose: Loose, evidence: Evidence) -> _Answer:
-    hints = draft.hints or ({"key": loose.key} if loose.key else {})
-    if not hints:
-        return None
-    accrual, *others = set(hints.values())
-    if others:
+class Alternative(NamedTuple):
+    """A value that a faulty field might have had. Only a person may take it."""
+
+    value: str
+    why: str
+    is_reading: bool  # it comes from the message itself, not from the accrual's other facts
+
+
+def alternatives(field: str, draft: Draft, loose: Loose, evidence: Evidence) -> list[Alternative]:
+    """What the rules had in hand, and weren't sure enough of."""
+    seen, why = draft.faults[field].seen or "", "one way to read it"
+    readings: dict[str, str] = {}
+    if field == AMOUNT:
+        for each in sorted(spellings.amounts(seen)):
+            readings[f"{each.copy_abs():f}"] = "without its minus sign" if each < 0 else why
+    elif field == COMPLETED:
+        readings = {each.isoformat(): why for each in sorted(spellings.instants(seen))}
+        if instant := spellings.as_unix_time(seen):
+            readings[instant.isoformat()] = "read as Unix time"
+    elif field == ACCRUAL:
+        # A key that wasn't stored may be the investor's id, unless it is a known accrual's.
+        key = {"key": loose.key} if loose.key and evidence.trusted(loose.key) else {}
+        for place, accrual in (draft.hints | key).items():
+            readings.setdefault(accrual, f"from the message's {place}")
+    if readings or field not in (AGENT, TENANT, AMOUNT, CURRENCY):
+        return [Alternative(value, why, True) for value, why in readings.items()]
+    stated = {e[field]: e[KIND] for e in evidence.trusted_terms(draft.fields.get(ACCRUAL))}
+    warning = "" if draft.leaves_out(field) else ", though the message may state another"
+    return [Alternative(v, f"as in the accrual's {k}{warning}", False) for v, k in stated.items()]
+
+
+def _accrual(draft: Draft, evidence: Evidence) -> _Answer:
+    """The contract takes AggregateId for the accrual's id, and never the Kafka key."""
+    accrual = draft.hints.get("AggregateId")
+    if accrual is None:
+        raise _Doubt("the message names no accrual, and a Kafka key may be any id")
+    if set(draft.hints.values()) != {accrual}:
         raise _Doubt("its AggregateId and its key disagree")
-    if not draft.hints and not evidence.witnesses(accrual):
-        raise _Doubt("its key is no accrual that the ledger knows")
     if evidence.is_anothers(accrual, draft.fields):
         raise _Doubt("the accrual that it points to is another agent's or agency's")
-    return accrual, f"from the message's {' and '.join(hints)}"
+    return accrual, "from the message's AggregateId"
 
 
-def _resent(draft: Draft, loose: Loose, evidence: Evidence) -> _Answer:
-    """The kind of a fact that the ledger has, so this can close a case and never mend one."""
-    facts = evidence.facts.get(draft.fields.get(ACCRUAL, ""), ())
-    kinds = [f.kind for f in facts if f.message_id and f.message_id == loose.message_id]
-    return (kinds[0], "the same MessageId came again, whole") if len(kinds) == 1 else None
-
-
-def _completion(seen: str | None) -> _Answer:
-    readings = spellings.instants(seen or "")
+def _completion(seen: str) -> _Answer:
+    readings = spellings.instants(seen)
     if len(readings) > 1:
         raise _Doubt("day and month can be read either way")
+    if seen.isdigit():
+        raise _Doubt("a number may be Unix time, or the digits of a date")
     return (readings.pop().isoformat(), "its spelling has one reading") if readings else None
 
 
-def _amount(draft: Draft, evidence: Evidence) -> _Answer:
-    seen = draft.faults[AMOUNT].seen
-    readings = spellings.amounts(seen or "")
-    if len(readings) == 1 and min(readings) >= 0:
-        return f"{min(readings):f}", "its spelling has one reading"
+def _respelt_amount(seen: str) -> _Answer:
+    readings = spellings.amounts(seen)
+    if len(readings) != 1:
+        raise _Doubt("it can be read in two ways" if readings else "it can't be read as a number")
+    if min(readings) < 0:
+        raise _Doubt("it is negative, which may be a mistake or a clawback")
+    return f"{min(readings):f}", "its spelling has one reading"
 
-    witnesses = _unanimous(draft, evidence)
-    # A cancellation may be for a part, so it says the whole amount only if the deal is off.
-    whole = [each for each in witnesses if _is_whole(each)]
-    if not whole:
-        raise _Doubt("no other fact of the accrual states its amount yet")
-    amount, *others = {Decimal(each[AMOUNT]) for each in whole}
-    if others:
+
+def _whole_amount(draft: Draft, evidence: Evidence, approver: str | None) -> _Answer:
+    if draft.fields.get(KIND) != PAID:
+        raise _Doubt("it states no amount")
+    if approver is None:
+        raise _Doubt("it states no amount, and a payment may be for a part; see `cases rule`")
+    others = _unanimous(draft, evidence)
+    if CREATED not in {each[KIND] for each in others}:
+        raise _Doubt("the ledger doesn't have the accrual's creation yet")
+    if len({Decimal(each[AMOUNT]) for each in others}) > 1:
         raise _Doubt("the accrual's other facts state different amounts")
-    if seen and amount not in {each.copy_abs() for each in readings}:
-        raise _Doubt("no reading of it matches the accrual's other facts")
-    if not seen and not _is_whole(draft.fields):
-        raise _Doubt("it may cancel only a part of the accrual")
-    if CURRENCY not in draft.fields and draft.faults[CURRENCY].seen:
+    if CURRENCY not in draft.fields and not draft.leaves_out(CURRENCY):
         raise _Doubt("its currency isn't settled")
-    return whole[0][AMOUNT], _as_in(whole)
+    why = f"the whole accrual, by the standing rule {WHOLE_PAYMENTS}, approved by {approver}"
+    return others[0][AMOUNT], why
 
 
 def _account(field: str, draft: Draft, evidence: Evidence) -> _Answer:
-    witnesses = _unanimous(draft, evidence)
-    if not witnesses:
+    others = _unanimous(draft, evidence)
+    if not others:
         raise _Doubt("the ledger has no other fact of the accrual yet")
-    if field == CURRENCY and (AMOUNT in draft.fields or draft.faults[AMOUNT].seen):
+    if field == CURRENCY:
         # The same number in another currency would be a coincidence; another number need not be.
-        amounts = {Decimal(each[AMOUNT]) for each in witnesses}
+        amounts = {Decimal(each[AMOUNT]) for each in others}
         if AMOUNT not in draft.fields or Decimal(draft.fields[AMOUNT]) not in amounts:
             raise _Doubt("its amount isn't that of the accrual's other facts")
-    return witnesses[0][field], _as_in(witnesses)
+    return others[0][field], f"as in the accrual's {', '.join(sorted(e[KIND] for e in others))}"
 
 
 def _unanimous(draft: Draft, evidence: Evidence) -> list[Fields]:
@@ -192,16 +231,8 @@ def _unanimous(draft: Draft, evidence: Evidence) -> list[Fields]:
     accrual = draft.fields.get(ACCRUAL)
     if accrual in evidence.disputed:
         raise _Doubt("the accrual has an unsettled conflict")
-    witnesses = evidence.witnesses(accrual)
+    others = evidence.trusted_terms(accrual)
     for field in (AGENT, TENANT, CURRENCY):
-        if len({each[field] for each in (*witnesses, draft.fields) if field in each}) > 1:
+        if len({each[field] for each in (*others, draft.fields) if field in each}) > 1:
             raise _Doubt(f"the accrual's facts and this event don't agree on {field}")
-    return witnesses
-
-
-def _is_whole(fields: Fields) -> bool:
-    return fields.get(KIND, CANCELLED) != CANCELLED or fields.get(REASON) == DEAL_CANCELLED
-
-
-def _as_in(witnesses: list[Fields]) -> str:
-    return f"as in the accrual's {', '.join(sorted(each[KIND] for each in witnesses))}"
+    return others
