@@ -131,7 +131,7 @@ def _decide(
     if bool(ids) + (group is not None) + everything != 1:
         raise click.UsageError("Name the cases: by their numbers, or with one option for many.")
     author = Author(by, note)
-    with open_service() as service:
+    with open_service(dry_run=dry_run) as service:
         connection, conflicts = service.connection, with_conflicts() and not everything
         if ids:
             chosen = listing.get(connection, ids)

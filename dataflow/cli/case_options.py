@@ -1,7 +1,7 @@
 """What the commands on cases share: some options, and a service that has caught up with the DLQ."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import click
 
@@ -11,6 +11,7 @@ from dataflow.correction.cases.service import CaseService
 from dataflow.errors import Unavailable
 from dataflow.settings import Settings
 from dataflow.store.connection import session
+from dataflow.store.sql import queries
 from dataflow.telemetry import logs
 
 amounts_option = click.option("--amounts", is_flag=True, help="Show amounts instead of masks.")
@@ -21,13 +22,19 @@ by_option = click.option("--by", default=login, help="Who decides. Default: your
 
 
 @contextmanager
-def open_service() -> Iterator[CaseService]:
+def open_service(*, dry_run: bool = False) -> Iterator[CaseService]:
     settings = Settings.load()
     logs.configure("warning")
-    with session(settings) as connection, CaseService(connection, settings) as service:
+    with (
+        session(settings) as connection,
+        CaseService(connection, settings) as service,
+        connection.transaction(force_rollback=True) if dry_run else nullcontext(),
+    ):
+        if dry_run:
+            click.get_current_context().meta["latest_case"] = queries.latest_case(connection)
         try:
             with progress("Reading the DLQ") as advance:
-                service.catch_up(advance)
+                service.look(advance)
         except Unavailable as outage:
             if outage.dependency != "kafka":
                 raise
@@ -39,3 +46,8 @@ def with_conflicts() -> bool:
     """Whether the command was called as one of `cases`, not of `dlq`."""
     parent = click.get_current_context().parent
     return parent is None or parent.command.name != "dlq"
+
+
+def number(case: int) -> int | None:
+    """A dry run doesn't keep the cases that it files, so those have no number yet."""
+    return case if case <= click.get_current_context().meta.get("latest_case", case) else None

@@ -6,6 +6,7 @@ import click
 
 from dataflow.admin.amend.effects import RowChange
 from dataflow.admin.reports.table import COUNTERS, Counters
+from dataflow.cli.case_options import number
 from dataflow.cli.case_tables import edits
 from dataflow.cli.conventions import cell, print_json, print_table
 from dataflow.correction.cases import details
@@ -26,13 +27,19 @@ def print_preview(
         for row in rows
     ]
     if as_json:
-        planned = [{"case": p.case.id, "verdict": p.verdict, "refusal": p.refusal} for p in shown]
+        planned = [
+            {"case": number(p.case.id), "verdict": p.verdict, "refusal": p.refusal} for p in shown
+        ]
         print_json({"cases": planned, "rows": steps})
         return
     lines = [
-        (str(p.case.id), p.verdict.action, edits(p.verdict.changes) or p.verdict.evidence)
+        (
+            str(number(p.case.id) or "new"),
+            p.verdict.action,
+            edits(p.verdict.changes) or p.verdict.evidence,
+        )
         if p.verdict
-        else (str(p.case.id), "nothing", p.refusal)
+        else (str(number(p.case.id) or "new"), "nothing", p.refusal)
         for p in shown
     ]
     decided = sum(each.verdict is not None for each in plans)

@@ -15,7 +15,7 @@ from dataflow.correction.drafts import (
     Fields,
 )
 from dataflow.domain import values
-from dataflow.domain.contract import Carries, Contract
+from dataflow.domain.contract import Carries, Contract, Meanings
 from dataflow.domain.envelope import Events, Headers, unwrap
 from dataflow.domain.facts import CANCELLED, CREATED, KINDS, Fact
 from dataflow.domain.spelling import fold_name
@@ -26,8 +26,14 @@ _ANY_ID = "11111111-1111-1111-1111-111111111111"
 
 
 class Checker:
-    def __init__(self, currencies: Collection[str] = (), *, guid_currencies: bool = False) -> None:
-        self._contract = Contract(currencies, guid_currencies=guid_currencies)
+    def __init__(
+        self,
+        currencies: Collection[str] = (),
+        *,
+        guid_currencies: bool = False,
+        meanings: Meanings | None = None,
+    ) -> None:
+        self._contract = Contract(currencies, guid_currencies=guid_currencies, meanings=meanings)
         self._allowed: set[str] = set()
 
     def check(self, field: str, value: Any) -> str:

@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from dataflow.correction import metrics
 from dataflow.correction.cases import conflicts, outbox, records
+from dataflow.correction.cases.failures import caught
 from dataflow.correction.cases.listing import Case
 from dataflow.correction.cases.records import Ruling
 from dataflow.correction.drafts import ACCRUAL, AGENT, KIND, TENANT, Loose
@@ -55,7 +56,7 @@ class Corrector:
         self._outbox = outbox.Outbox(settings)
         self._learner: Learner | None = None
         self._run: runs.RunRow | None = None
-        self._chores_due = self._supersede_due = 0.0
+        self._chores_due = 0.0
         self._patiently(self._prepare)
 
     @property
@@ -74,7 +75,10 @@ class Corrector:
     def by_rules(self, batch: Batch) -> Batch:
         for case in batch.cases:
             loose = batch.loose.get(case.id) or Loose()
-            assessment = by_rules(self._rules, case.draft, loose, batch.evidence)
+            with caught("the rules") as failure:
+                assessment = by_rules(self._rules, case.draft, loose, batch.evidence)
+            if failure:
+                assessment = Assessment(case.draft, loose, doubts=failure)
             if case.person_only and assessment.verdict and assessment.verdict.action != "close":
                 assessment.verdict = None
             batch.assessments.append(assessment)
@@ -88,10 +92,13 @@ class Corrector:
             if not assessment.verdict and assessment.draft.lacking
         ]
         if left and (learner := self._learner):
-            adviser = self._patiently(lambda db: learner.adviser(db, self._rules, self._commit))
-            for case, assessment in left:
-                act = self.settings.correction_model == "act" and not case.person_only
-                adviser.by_model(assessment, batch.evidence, act=act)
+            with caught("training"):
+                adviser = self._patiently(lambda db: learner.adviser(db, self._rules, self._commit))
+                for case, assessment in left:
+                    act = self.settings.correction_model == "act" and not case.person_only
+                    with caught("the model") as failure:
+                        adviser.by_model(assessment, batch.evidence, act=act)
+                    assessment.doubts += failure
         return batch
 
     @guarded
@@ -101,9 +108,8 @@ class Corrector:
         rulings = [
             Ruling(case, assessment.verdict) for case, assessment in assessed if assessment.verdict
         ]
-        taken = self._patiently(partial(records.record, rulings=rulings))
         undecided = [(case, assessment) for case, assessment in assessed if not assessment.verdict]
-        self._patiently(partial(records.park, undecided=undecided))
+        taken = self._patiently(partial(records.conclude, rulings=rulings, undecided=undecided))
         self._patiently(self._outbox.send)
         for case, verdict, _ in rulings:
             if case.id in taken and logs.allows("case-decided"):
@@ -143,7 +149,6 @@ class Corrector:
             self._chores(connection)
         due = from_json(queries.due_cases(connection, limit=BATCH), Case)
         if not due and self.settings.stop_at_end and self.is_done:
-            self._supersede_due = 0  # there will be no later chance
             self._chores(connection)
             due = from_json(queries.due_cases(connection, limit=BATCH), Case)
         if not due:
@@ -164,21 +169,19 @@ class Corrector:
         if run and run != self._run:
             take_conflicts(connection, self._commit)
             queries.wake_by_facts(connection, since=self._commit)
-            if self._run and (self._run.id, self._run.amended) != (run.id, run.amended):
-                queries.wake_disputed(connection)
             self._run = run
 
         self._outbox.send(connection)
         outbox.settle(connection)
         conflicts.close_settled(connection)
-        if began >= self._supersede_due and conflicts.supersede_repairs(connection, self.settings):
-            self._supersede_due = began + self.settings.supersede_seconds
+        conflicts.supersede_repairs(connection, self.settings)
         rules = mappings.rules_for(connection, self._rules.checker)
         if rules.mappings != self._rules.mappings:
             queries.wake_all(connection)
             self._rules = rules
         if self._learner:
-            self._learner.study(connection, rules, self._commit)
+            with caught("study"):
+                self._learner.study(connection, rules, self._commit)
         self._meter.read(connection)
         rest = _CHORES_REST * (monotonic() - began)
         self._chores_due = monotonic() + min(max(rest, _SHORTEST_REST), _LONGEST_REST)

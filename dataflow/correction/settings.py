@@ -1,9 +1,7 @@
-"""The corrector's settings: the worker's, with its own port, and two more."""
+"""The corrector's settings: the worker's, with its own port, and one more."""
 
 from importlib.util import find_spec
 from typing import Final, Literal
-
-from pydantic import NonNegativeFloat
 
 from dataflow.settings import Settings
 
@@ -13,8 +11,6 @@ NEEDS_EXTRA: Final = "The model stage needs its extra. In a checkout: pip instal
 class CorrectionSettings(Settings):
     metrics_address: str = "127.0.0.1:9465"
     correction_model: Literal["act", "suggest", "off"] = "act"
-    # Each amendment restarts the worker, so supersessions are gathered for this long.
-    supersede_seconds: NonNegativeFloat = 60
 
 
 def has_model() -> bool:

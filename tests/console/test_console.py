@@ -6,10 +6,7 @@ from uuid import uuid4
 
 import pytest
 
-from dataflow.admin.reports.explanation import facts_of
 from dataflow.console import chart, timeline
-from dataflow.correction.cases import previews
-from dataflow.correction.drafts import ACCRUAL, AGENT, AMOUNT, CURRENCY, terms_of
 from dataflow.settings import DatabaseSettings
 from dataflow.store.connection import session
 from tests.console.site import TOKENS
@@ -180,27 +177,6 @@ def test_the_facts_behind_a_number_come_a_page_at_a_time(site, deal):
     steps = re.findall(r'step">([+-]\d+\.00)<', "".join(pages))
     assert sorted(steps) == ["+7.00"] * 51 + ["-2.00"]
     assert re.findall(r'step">([^<]+)<', rita.get(f"{url}?counter=paid").text) == ["+3.00"]
-
-
-def test_a_cases_preview_agrees_with_a_fold_of_the_whole_row(site, deal):
-    site.record(deal, deal.but(accrual=uuid4()), deal.cancelled(100))
-    with session(DatabaseSettings(database_url=site.database.url)) as connection:
-        created_as, cancelled_as = map(terms_of, facts_of(connection, [str(deal.accrual)]))
-        for event in (
-            created_as | {AMOUNT: "40"},
-            created_as | {AGENT: str(uuid4())},
-            created_as | {ACCRUAL: str(uuid4())},
-            cancelled_as | {AMOUNT: "9000"},
-            cancelled_as | {CURRENCY: "USD"},
-        ):
-            quick, whole = (
-                [change.effect()[:2] + change.effect()[3:] for change in changes]
-                for changes in (
-                    previews.of_one_event(connection, event),
-                    previews.of_events(connection, [event]),
-                )
-            )
-            assert quick == whole != []
 
 
 def test_a_conflict_can_replace_the_ledgers_fact(site, spoiled):

@@ -132,10 +132,65 @@ def test_a_person_picks_a_conflicts_winner_and_decisions_survive_a_rebuild(offic
     expected = reference.fold([winner, kept, mended])[deal.row]
     assert office.deployment.row(deal) == expected
 
-    office.worker.kill()
-    office.deployment.wipe()
-    office.worker = office.deployment.start(currencies=CURRENCIES)
+    office.rebuild()
     filed(office)
     assert office.deployment.row(deal) == expected
     states = [office.find(origin).state for origin in origins]
     assert states == ["applied", "dropped", "applied", "dropped"]
+
+
+def test_looking_and_dry_runs_send_nothing_and_decide_nothing(office, deal):
+    [case] = filed(office, office.dead_letter(deal, TenantId=ABSENT))
+    with office.service() as service:  # as if Kafka had been down when this was decided
+        service.decide(service.planner(ALICE).fix([case], {"TenantId": str(deal.tenant)}), ALICE)
+    new = office.dead_letter(deal.but(accrual=uuid4()), AgentUserId="x")
+
+    before = office.stored()
+    drop = "cases", "drop", "--group", "AgentUserId.malformed", "--dry-run", "--json"
+    assert [each["case"] for each in office.command_here(*drop)["cases"]] == [None]
+    assert office.stored() == before
+
+    for look in ("list",), ("show", case.id), ("history",):
+        office.command_here("cases", *look)
+    assert office.find(new).state == "open"
+    assert office.topics.ends(office.topics.corrected) == before[1]
+
+    office.command_here("cases", "drop", office.find(new).id)
+    office.deployment.wait_for_facts(deal)
+
+
+def test_accepting_the_resend_of_a_voided_accrual_counts_it_as_previewed(office, deal):
+    office.record(deal)
+    office.command_here("void", "--accrual", deal.accrual, "--reason", "wrong", "--yes")
+    [case] = filed(office, office.conflict(resent := deal.but(amount=70)))
+    preview = office.command_here("cases", "accept", case.id, "--dry-run", "--amounts", "--json")
+    assert preview["rows"][0]["accrued"] == "0.00 -> 70.00"
+    assert "applied" in office.command_here("cases", "accept", case.id, "--yes")
+    assert office.deployment.row(deal) == reference.fold([resent])[deal.row]
+
+
+def test_mending_an_event_whose_fact_is_voided_is_refused(office, deal):
+    office.record(deal)
+    office.command_here("void", "--accrual", deal.accrual, "--reason", "wrong", "--yes")
+    [case] = filed(office, office.dead_letter(deal, TenantId=ABSENT))
+    fix = "cases", "fix", case.id, "--set", f"TenantId={deal.tenant}"
+    assert "void --restore" in office.command_here(*fix, code=1)
+
+
+def test_a_repair_in_a_currency_that_its_row_does_not_show_is_said_to_be_set_aside(office, deal):
+    office.record(deal, deal.but(accrual=uuid4()))
+    [case] = filed(office, office.dead_letter(deal.but(accrual=uuid4(), currency="XXX")))
+    assert "set aside" in office.command_here("cases", "fix", case.id, "--set", "currency=USD")
+
+
+def test_conflicts_in_the_same_terms_share_a_case_until_it_is_decided(office, deal):
+    office.record(deal)
+    first, twin = office.conflict(deal.but(amount="7")), office.conflict(deal.but(amount="7.00"))
+    [case] = filed(office, first)
+    assert office.find(twin) is None
+    office.command_here("cases", "drop", case.id, "--yes")
+    [again] = filed(office, office.conflict(deal.but(amount="7")))
+    assert again.state == "open"
+
+    office.command_here("supersede", "--accrual", deal.accrual, "--reason", "right", "--yes")
+    assert "by an amendment" in office.command_here("cases", "accept", again.id, "--yes", code=1)

@@ -143,6 +143,21 @@ def test_the_producers_event_supersedes_one_that_was_only_unwrapped(office, deal
     assert office.deployment.row(deal) == reference.fold([own])[deal.row]
 
 
+def test_the_producers_event_does_not_revive_a_repair_that_a_person_voided(office, deal):
+    office.case(office.spoil(deal, **money("1 500,50")), "applied")
+    office.command_here("void", "--accrual", deal.accrual, "--reason", "a phantom", "--yes")
+    conflict = office.conflict(deal.but(amount=7))
+
+    # A later supersession shows that the corrector has had its chance.
+    other = new_deal()
+    repaired = office.spoil(other, **money("1 500,50"))
+    office.case(repaired, "applied")
+    office.topics.send(other.but(amount=7))
+    office.case(repaired, "superseded")
+    assert office.find(conflict).state == "open"
+    assert office.deployment.row(deal).accrued == 0
+
+
 def test_a_killed_corrector_loses_and_doubles_nothing(office):
     deals = [new_deal("7.50") for _ in range(300)]
     messages = [office.topics.message(each, **money("7,50")) for each in deals]

@@ -41,11 +41,11 @@ def case(request: Request, console: Console, case_id: CaseId) -> Response:
         found = details.of(connection, case_id)
         case = found.case
         effects = [
-            previews.of_one_event(connection, each.fields) if each.action == "repair" else []
+            previews.of_events(connection, [each.fields]) if each.action == "repair" else []
             for each in case.suggestions
         ]
         if case.is_conflict and case.state == "open":
-            effects = [previews.of_one_event(connection, case.draft.fields)]
+            effects = [previews.of_events(connection, [case.draft.fields])]
         terms = case.terms or case.draft.fields
         rows = rows_named(connection, terms)
     own = case.draft.fields

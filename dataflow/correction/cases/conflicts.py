@@ -11,21 +11,28 @@ from dataflow.correction.drafts import ACCRUAL, KIND, Fields, replaced, terms_of
 from dataflow.correction.intake.filing import take_conflicts
 from dataflow.correction.rules import evidence
 from dataflow.correction.verdicts import Verdict, superseded
+from dataflow.domain.facts import Fact
 from dataflow.errors import Fatal
 from dataflow.settings import Topics
+from dataflow.store import cases as stored_cases
 from dataflow.store.connection import Connection
 from dataflow.store.sql import queries
 
 _CORRECTOR = Author("corrector", "The producer's own event replaces a repair.")
 
 
+def events_of(connection: Connection, cases: Sequence[Case]) -> dict[int, Fact]:
+    """Each case's conflict as it is stored now, unless an amendment has closed it."""
+    accruals = [case.draft.accrual for case in cases if case.is_conflict]
+    events = stored_cases.uncounted(connection, accruals=accruals) if accruals else []
+    return {each.case_id: each.fact for each in events if each.case_id and each.is_conflict}
+
+
 def let_win(connection: Connection, winners: Sequence[Case], author: Author) -> None:
-    """One amendment for them all, since each restarts the worker."""
-    found = queries.conflict_origins(connection, ids=[case.id for case in winners])
-    origins = {(topic, partition, offset): accrual for accrual, topic, partition, offset in found}
-    if len(origins) < len(winners):
+    events = events_of(connection, winners)
+    origins = {e.origin: e.accrual_id for case in winners if (e := events.get(case.id))}
+    if len(amendments.supersede(connection, origins, author).edits) < len(winners):
         raise Fatal("A conflict has been settled meanwhile, so nothing was changed. Look again.")
-    amendments.supersede(connection, origins, author)
 
 
 def let_lose(connection: Connection, losers: Sequence[Fields], author: Author) -> None:
@@ -39,9 +46,7 @@ def let_lose(connection: Connection, losers: Sequence[Fields], author: Author) -
 
 def close_settled(connection: Connection) -> None:
     """End the cases of conflicts that an amendment has settled, whoever made it."""
-    settled = listing.get(connection, [case for (case,) in queries.settled_conflicts(connection)])
-    verdict = Verdict("rule", "rules", "close", "an amendment has settled its fact")
-    records.record(connection, [Ruling(case, verdict) for case in settled])
+    queries.end_settled_conflicts(connection)
 
 
 def supersede_repairs(connection: Connection, topics: Topics) -> bool:

@@ -113,10 +113,10 @@ def history(
 
 def last_words(connection: Connection, cases: Sequence[Case]) -> dict[int, str]:
     """For somebody who comes too late: what has happened to each case."""
-    latest = {each.case_id: each for each in decisions_of(connection, [c.id for c in cases])}
+    by = {each.case_id: each.decided_by for each in decisions_of(connection, [c.id for c in cases])}
     return {
         case.id: "it has changed since you saw it; look again"
         if case.state == "open"
-        else f"already {case.state}, by {latest[case.id].decided_by}"
+        else f"already {case.state}, by {by.get(case.id, 'an amendment')}"
         for case in cases
     }

@@ -4,21 +4,26 @@ A repair is decided in PostgreSQL first and sent afterwards. A crash in between 
 message again, which the worker skips as a duplicate.
 """
 
+from datetime import datetime
 from decimal import Decimal
-from typing import Any
 
 import msgspec
 from confluent_kafka import KafkaError, KafkaException, Producer
+from msgspec import structs
 
 from dataflow.admin.amend.record import Author
 from dataflow.correction.cases import conflicts, listing, records
+from dataflow.correction.cases.listing import Case
 from dataflow.correction.cases.records import Ruling
 from dataflow.correction.drafts import (
     ACCRUAL,
+    AGENT,
     AMOUNT,
+    COMPLETED,
     CURRENCY,
-    FIELDS,
     KIND,
+    REASON,
+    TENANT,
     Fields,
     differences,
     terms_of,
@@ -27,15 +32,15 @@ from dataflow.correction.intake.dlq import BATCH
 from dataflow.correction.intake.letters import is_repair
 from dataflow.correction.rules import evidence
 from dataflow.correction.verdicts import Verdict, superseded
-from dataflow.domain.facts import CREATED
+from dataflow.domain.contract import event_for
+from dataflow.domain.facts import Fact
 from dataflow.kafka import clients
 from dataflow.settings import KafkaSettings
 from dataflow.store.connection import Connection
-from dataflow.store.sql import queries
+from dataflow.store.sql import from_json, queries
 
 _TUNING = {"linger.ms": 2, "message.timeout.ms": 10_000, "enable.idempotence": True}
 _CORRECTOR = Author("corrector", "A repair came after its fact.")
-_encode = msgspec.json.Encoder(decimal_format="number").encode
 
 
 class Outbox:
@@ -61,13 +66,14 @@ class Outbox:
         reports: list[KafkaError | None] = []
         try:
             for _, message_id, stored, occurred_at in repairs:
-                terms = msgspec.json.decode(stored, type=Fields)
-                metadata = {"MessageId": message_id, "OccurredAt": occurred_at}
+                fact = fact_of(msgspec.json.decode(stored, type=Fields))
+                time = datetime.fromisoformat(occurred_at) if occurred_at else None
                 producer.produce(
                     topic,
-                    _event(terms),
-                    terms[ACCRUAL].encode(),
-                    headers=[(name, value) for name, value in metadata.items() if value],
+                    event_for(structs.replace(fact, message_id=message_id, occurred_at=time)),
+                    fact.accrual_id.encode(),
+                    # If the worker refuses it, this leads from the dead letter to the case.
+                    headers=[("MessageId", message_id)],
                     on_delivery=lambda error, _: reports.append(error),
                 )
             producer.flush()
@@ -78,17 +84,25 @@ class Outbox:
         self._producer = producer
 
 
-def _event(terms: Fields) -> bytes:
-    """Only the contract's fields: nothing else of the original leaves the DLQ."""
-    event: dict[str, Any] = {field: terms[field] for field in FIELDS if terms.get(field)}
-    money = {"Value": Decimal(event.pop(AMOUNT)), "CurrencyId": event.pop(CURRENCY)}
-    if event[KIND] == CREATED:
-        del event[KIND]
-    return _encode(event | {"CommissionAmount": money})
+def fact_of(terms: Fields) -> Fact:
+    """The reverse of `terms_of`."""
+    return Fact(
+        accrual_id=terms[ACCRUAL],
+        kind=terms[KIND],
+        agent_user_id=terms[AGENT],
+        tenant_id=terms[TENANT],
+        currency_id=terms[CURRENCY],
+        amount=Decimal(terms[AMOUNT]),
+        cancel_reason=terms.get(REASON) or None,
+        completed_at=datetime.fromisoformat(terms[COMPLETED]) if COMPLETED in terms else None,
+    )
 
 
 def settle(connection: Connection) -> None:
     """End each repaired case whose fact is in the ledger, whichever message brought it."""
+    refused = from_json(queries.refused_repairs(connection), Case)
+    reopened = [Ruling(c, Verdict("rule", "rules", "reopen", c.doubts[0])) for c in refused]
+    records.record(connection, reopened)
     if not queries.has_indexes(connection):
         return  # a first load is under way, and each look-up would read the whole ledger
     beaten = listing.get(connection, [case for (case,) in queries.mark_applied(connection)])

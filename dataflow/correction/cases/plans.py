@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from msgspec import Struct
 
 from dataflow.admin.amend.record import Author
-from dataflow.correction.cases import listing
+from dataflow.correction.cases import conflicts, listing
+from dataflow.correction.cases.failures import caught
 from dataflow.correction.cases.listing import Case
 from dataflow.correction.checker import Checker
 from dataflow.correction.drafts import (
@@ -84,8 +85,11 @@ class Planner:
                 plans.append(Plan(case, refusal=str(refusal)))
                 continue
             draft = case.draft.with_values({c.field: c.after or "" for c in changes})
-            draft, filled, _ = rules.mend(draft, own_loose, ledger)
-            if needless := [change.field for change in changes if not draft.needs(change.field)]:
+            with caught("the rules") as failure:
+                draft, filled, _ = rules.mend(draft, own_loose, ledger)
+            if failure:
+                plans.append(Plan(case, refusal=failure[0]))
+            elif needless := [change.field for change in changes if not draft.needs(change.field)]:
                 plans.append(Plan(case, refusal=f"this kind of event has no {needless[0]}"))
             else:
                 plans.append(self._repair(case, draft, changes + filled, ledger))
@@ -97,9 +101,12 @@ class Planner:
         ledger = evidence.gather(self._connection, [*named, *(c.draft.accrual for c in chosen)])
         plans: list[Plan] = []
         won: set[tuple[str, str]] = set()
+        events = conflicts.events_of(self._connection, chosen)
         for case in self._open(chosen, plans):
-            if case.is_conflict:
-                plans.append(self._win(case, ledger, won))
+            if case.is_conflict and case.id not in events:
+                plans.append(Plan(case, refusal="an amendment has settled it"))
+            elif case.is_conflict:
+                plans.append(self._win(case, terms_of(events[case.id]), ledger, won))
             elif not 0 < number <= len(case.suggestions):
                 plans.append(Plan(case, refusal=f"it has no suggestion {number}"))
             elif (suggestion := case.suggestions[number - 1]).action == "drop":
@@ -168,6 +175,10 @@ class Planner:
         stated = ledger.stated(terms)
         if stated and (differing := differences(terms, terms_of(stated))):
             return Plan(case, refusal=f"the ledger has this fact with another {differing[0]}")
+        if stated and stated.voided:
+            return Plan(
+                case, refusal="the ledger has this fact, voided; `void --restore` counts it"
+            )
         if stated:
             return self._plan(case, "close", "the ledger has its fact already", changes, terms)
         if draft.lacking:
@@ -179,13 +190,12 @@ class Planner:
             return Plan(case, refusal=f"still invalid: {invalid.reason}")
         return self._plan(case, "repair", reasons(changes) or "sent as it is", changes, terms)
 
-    def _win(self, case: Case, ledger: Evidence, won: set[tuple[str, str]]) -> Plan:
-        own = case.draft.fields
+    def _win(self, case: Case, own: Fields, ledger: Evidence, won: set[tuple[str, str]]) -> Plan:
         stated, key = ledger.stated(own), (own[ACCRUAL], own[KIND])
         if stated is None or key in won:
             return Plan(case, refusal="another of these cases is to win the same fact")
         won.add(key)
-        why = "its message replaces the ledger's fact"
+        why = f"its message replaces the ledger's {'voided ' * stated.voided}fact"
         return self._plan(case, "amend", why, replaced(terms_of(stated), own, why), own)
 
     def _plan(

@@ -3,7 +3,9 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from dataflow.correction.cases.failures import store_each
 from dataflow.correction.cases.listing import Case, State
+from dataflow.correction.drafts import Loose
 from dataflow.correction.model import lessons
 from dataflow.correction.verdicts import Action, Assessment, Verdict
 from dataflow.store.connection import Connection
@@ -65,3 +67,18 @@ def park(connection: Connection, undecided: Iterable[tuple[Case, Assessment]]) -
     ]
     if cases:
         queries.park_cases(connection, cases=as_json(cases))
+
+
+def conclude(
+    connection: Connection, rulings: list[Ruling], undecided: list[tuple[Case, Assessment]]
+) -> set[int]:
+    """Record and park. A case whose verdict or suggestions can't be stored goes to a person."""
+    taken: set[int] = set()
+    unrecorded = store_each(
+        connection, lambda some: taken.update(record(connection, some)), rulings
+    )
+    unparked = store_each(connection, lambda some: park(connection, some), undecided)
+    failed = [(e.case, why) for e, why in unrecorded] + [(e[0], why) for e, why in unparked]
+    bare = [(case, Assessment(case.draft, Loose(), doubts=[why])) for case, why in failed]
+    park(connection, bare)
+    return taken

@@ -25,6 +25,7 @@ from dataflow.correction.model import lessons
 from dataflow.correction.refusals import Refused
 from dataflow.errors import Stale, Unavailable
 from dataflow.settings import Settings
+from dataflow.store import cases as stored_cases
 from dataflow.store import runs, schema
 from dataflow.store.connection import Connection
 from dataflow.store.sql import queries
@@ -56,11 +57,17 @@ class CaseService:
     def __exit__(self, *_: object) -> None:
         self.intake.dlq.close()
 
-    def catch_up(self, advance: Callable[[int, int], object] = lambda done, total: None) -> None:
-        """File new dead letters and conflicts, as the corrector would. It repairs nothing."""
+    def look(self, advance: Callable[[int, int], object] = lambda done, total: None) -> None:
+        """File new cases, and note which have ended. It decides nothing and sends nothing."""
         take_conflicts(self.connection)
-        self._settle()
+        conflicts.close_settled(self.connection)
+        if queries.has_indexes(self.connection):
+            list(queries.mark_applied(self.connection))
         self.intake.take_all(self.connection, advance)
+
+    def catch_up(self) -> None:
+        self.look()
+        self._settle()
         self._outbox.send(self.connection)
 
     def planner(self, author: Author) -> Planner:
@@ -69,11 +76,14 @@ class CaseService:
         return Planner(self.connection, self.checker, self.intake, author)
 
     def carry_out(self, plans: Sequence[Plan], author: Author) -> list[Outcome]:
+        return self.send(plans, self.decide(plans, author))
+
+    def decide(self, plans: Sequence[Plan], author: Author, *, teach: bool = True) -> set[int]:
         """Decide, in one transaction, each case that is still as its plan saw it, and send.
 
         Of two people who decide one case, the second is refused, and told who came first.
         """
-        rulings = _rulings(plans)
+        rulings = [r._replace(to_study=r.to_study and teach) for r in _rulings(plans)]
         on_conflicts = [each for each in rulings if each.case.is_conflict]
         with self.connection.transaction():
             if on_conflicts:
@@ -83,13 +93,15 @@ class CaseService:
             for start in range(0, len(rulings), _CHUNK):
                 taken |= records.record(self.connection, rulings[start : start + _CHUNK])
             self._amend([each for each in on_conflicts if each.case.id in taken], author)
+        return taken
 
+    def send(self, plans: Sequence[Plan], taken: set[int]) -> list[Outcome]:
         unsent = None
         try:
             self._outbox.send(self.connection)
         except Unavailable as outage:
             unsent = f"{outage}. The corrector, or the next command, will send it"
-        overtaken = [each.case.id for each in rulings if each.case.id not in taken]
+        overtaken = [each.case.id for each in plans if each.verdict and each.case.id not in taken]
         words = listing.last_words(self.connection, listing.get(self.connection, overtaken))
         outcomes = []
         for plan in plans:
@@ -119,6 +131,12 @@ class CaseService:
         unapplied = [case for case, state in ended.items() if state != "applied"]
         why = {d.case_id: d.evidence for d in listing.decisions_of(self.connection, unapplied)}
         why |= dict.fromkeys(waiting, "sent, but the worker has yet to read it")
+        applied = [e.case for e in outcomes if ended.get(e.case, e.result) == "applied"]
+        if (run := runs.latest(self.connection)) and run.shadow:
+            why |= dict.fromkeys(applied, "in shadow, so the ledger has it and no row changes")
+        else:
+            aside = "set aside: its row shows another currency, so it adds nothing there"
+            why |= dict.fromkeys(stored_cases.set_aside(self.connection, applied), aside)
         return [
             structs.replace(
                 each,

@@ -1,31 +1,36 @@
 """Giving each dead letter and each conflict its case. Anyone may do it, and any number at once."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from time import monotonic
 from typing import Any
+from uuid import NAMESPACE_OID, uuid5
 
-from dataflow.correction.cases import records
+from dataflow.correction.cases.failures import caught, store_each
 from dataflow.correction.cases.listing import CONFLICT, Case
-from dataflow.correction.cases.records import Ruling
 from dataflow.correction.checker import Checker
-from dataflow.correction.drafts import FIELDS, KIND, Draft, terms_of
+from dataflow.correction.drafts import FIELDS, KIND, REASON, Draft, Fault, Loose, terms_of
 from dataflow.correction.intake.dlq import BATCH, Dlq, Extent
 from dataflow.correction.intake.letters import Letter, Origin
 from dataflow.correction.intake.recognition import Reading, recognise
-from dataflow.correction.verdicts import Verdict
+from dataflow.domain.columns import batches
 from dataflow.domain.contract import UnknownStatus
-from dataflow.domain.facts import Fact
+from dataflow.domain.facts import differing_terms
 from dataflow.domain.values import Invalid
 from dataflow.errors import Unavailable
 from dataflow.settings import KafkaSettings, Settings
+from dataflow.store import cases as stored_cases
 from dataflow.store import shared_table
+from dataflow.store.cases import Uncounted
 from dataflow.store.connection import Connection
-from dataflow.store.sql import as_json, from_json, queries
+from dataflow.store.sql import as_json, queries
 from dataflow.telemetry.logs import log
 
 _SURVEY_SECONDS = 10
 _SILENCE_SECONDS = 15
+_FAILED = "Message.failed"
+_UNREADABLE = Draft(faults=dict.fromkeys(FIELDS, Fault("malformed")), form="unreadable")
 _NAMED = "|".join(map(re.escape, (*FIELDS, "CommissionAmount", "FromStatus", "Message")))
 _is_reason = re.compile(rf"(?:{_NAMED})\.[a-z-]{{1,16}}".encode()).fullmatch
 
@@ -110,28 +115,48 @@ class Intake:
         return stored if held.start <= stored <= held.stop else held.start
 
     def _recognise(self, letter: Letter) -> Reading:
-        return recognise(letter, self._inputs, self._checker)
+        with caught("reading"):
+            return recognise(letter, self._inputs, self._checker)
+        return Reading(_UNREADABLE, Loose(), self._origin(letter))
+
+    def _origin(self, letter: Letter) -> Origin | None:
+        origin = letter.origin
+        return origin if origin and origin.topic in self._inputs else None
 
     def _file(self, connection: Connection, letters: list[Letter]) -> None:
-        cases, self._latest = [], {}
-        known = self._reopen(connection, [letter for letter in letters if letter.repair_id])
+        cases, failed, self._latest = [], [], {}
         for letter in letters:
-            if letter.repair_id in known:
-                continue
-            identity = letter.identity
-            draft, _, origin = self._latest[identity] = self._recognise(letter)
-            reason = self._reason(letter, origin)
-            field = reason.rpartition(".")[0]
-            # Each faulty code is a cause of its own, since each needs its own answer.
-            is_coded = field in draft.faults and draft.symptom(field).startswith(f"{reason}=")
-            cause = draft.symptom(field) if is_coded else reason
-            cases.append(
-                _case(identity, reason, cause, letter.received_at, origin, draft)
-                | {"dlq_partition": letter.partition, "dlq_offset": letter.offset}
-                | {"person_only": letter.repair_id is not None}
-            )
-        if cases:
-            queries.file_cases(connection, cases=as_json(cases))
+            with caught("reading") as failure:
+                if not self._is_refused_repair(connection, letter):
+                    cases.append((letter, self._case_for(letter)))
+            failed += [(letter, why) for why in failure]
+        refused = store_each(
+            connection, lambda some: _store(connection, [c for _, c in some]), cases
+        )
+        failed += [(letter, why) for (letter, _), why in refused]
+        bare = [
+            self._of_letter(letter, _FAILED, _FAILED, _UNREADABLE)
+            | {"person_only": True, "doubts": [why]}
+            for letter, why in failed
+        ]
+        _store(connection, bare)
+
+    def _case_for(self, letter: Letter) -> dict[str, Any]:
+        reading = self._latest[letter.identity] = recognise(letter, self._inputs, self._checker)
+        draft, reason = reading.draft, self._reason(letter, reading.origin)
+        field, _, problem = reason.rpartition(".")
+        if problem == "not-allowed" and field in draft.fields:  # by the worker's list, if not ours
+            draft = draft.with_fault(field, Fault(problem, draft.fields[field]))
+        # Each faulty code is a cause of its own, since each needs its own answer.
+        is_coded = field in draft.faults and draft.symptom(field).startswith(f"{reason}=")
+        return self._of_letter(letter, reason, draft.symptom(field) if is_coded else reason, draft)
+
+    def _of_letter(self, letter: Letter, reason: str, cause: str, draft: Draft) -> dict[str, Any]:
+        case = _case(
+            letter.identity, reason, cause, letter.received_at, self._origin(letter), draft
+        )
+        place = {"dlq_partition": letter.partition, "dlq_offset": letter.offset}
+        return case | place | {"person_only": letter.repair_id is not None}
 
     def _reason(self, letter: Letter, origin: Origin | None) -> str:
         """The worker's reason. An earlier consumer's may quote the message, so we find our own."""
@@ -147,21 +172,13 @@ class Intake:
             return f"{KIND}.unknown"
         return "Message.valid"
 
-    def _reopen(self, connection: Connection, refused: list[Letter]) -> set[str]:
-        """Hand repairs that came back to a person. Returns the ids of those that have a case."""
-        if not refused:
-            return set()
-        by_id = {letter.repair_id or "": letter for letter in refused}
-        identities = [repair_id.split(":")[1] for repair_id in by_id]
-        cases = from_json(queries.cases_by_identity(connection, identities=identities), Case)
-        rulings = []
-        for case in cases:
-            if case.state == "repaired" and case.message_id in by_id:
-                why = f"the worker refused the repair: {self._reason(by_id[case.message_id], None)}"
-                rulings.append(Ruling(case, Verdict("rule", "rules", "reopen", why)))
-        records.record(connection, rulings)
-        found = {case.identity for case in cases}
-        return {repair_id for repair_id in by_id if repair_id.split(":")[1] in found}
+    def _is_refused_repair(self, connection: Connection, letter: Letter) -> bool:
+        """Such a letter has its case already, which is told of the refusal."""
+        if (repair := letter.repair_id) is None:
+            return False
+        doubt = f"the worker refused the repair: {self._reason(letter, None)}"
+        named = {"identity": repair.split(":")[1], "message_id": repair}
+        return queries.note_refusal(connection, doubt=doubt, **named) is not None
 
 
 def checker_for(connection: Connection, settings: Settings) -> Checker:
@@ -171,12 +188,40 @@ def checker_for(connection: Connection, settings: Settings) -> Checker:
 
 
 def take_conflicts(connection: Connection, since: int = -1) -> None:
-    """File the conflicts that the worker has stored in later commits than `since`."""
-    while rows := list(queries.new_conflicts(connection, since=since, limit=10 * BATCH)):
-        cases = []
-        for identity, at, topic, partition, offset, *fact in rows:
-            origin, draft = Origin(topic, partition, offset), Draft(terms_of(Fact(*fact)))
-            cases.append(_case(identity, CONFLICT, CONFLICT, at, origin, draft))
+    """File the conflicts and unknown statuses that the worker has stored after commit `since`."""
+    unfiled = stored_cases.uncounted(connection, unfiled_since=since)
+    if not unfiled:
+        return
+    # Conflicts from one topic in the same terms share a case.
+    filed = defaultdict(list)
+    disputed = [event.accrual_id for event in unfiled if event.is_conflict]
+    for event in stored_cases.uncounted(connection, accruals=disputed):
+        if event.case_id:
+            filed[event.accrual_id, event.kind, event.topic].append(event)
+    cases = []
+    for event in unfiled:
+        others = filed[event.accrual_id, event.kind, event.topic]
+        if not event.is_conflict or all(differing_terms(event, other) for other in others):
+            others.append(event)
+            cases.append(_of_event(event))
+    for batch in batches(cases, 10 * BATCH):
+        _store(connection, batch)
+
+
+def _of_event(event: Uncounted) -> dict[str, Any]:
+    draft, reason, cause = Draft(terms_of(event), occurred_at=event.occurred_at), CONFLICT, CONFLICT
+    if not event.is_conflict:
+        draft = draft.with_values({REASON: event.cancel_reason or ""})
+        draft = draft.with_fault(KIND, Fault("unknown", event.kind))
+        reason, cause = f"{KIND}.unknown", draft.symptom(KIND)
+    place = event.topic_number, event.kafka_partition, event.kafka_offset
+    identity = str(uuid5(NAMESPACE_OID, f"{place} {event.recorded_at.timestamp()}"))
+    origin = Origin(event.topic, event.kafka_partition, event.kafka_offset)
+    return _case(identity, reason, cause, event.recorded_at, origin, draft)
+
+
+def _store(connection: Connection, cases: list[dict[str, Any]]) -> None:
+    if cases:
         queries.file_cases(connection, cases=as_json(cases))
 
 
@@ -193,4 +238,5 @@ def _case(
         "accrual_id": draft.accrual,
         "kind": draft.fields.get(KIND),
         "person_only": False,
+        "doubts": [],
     }

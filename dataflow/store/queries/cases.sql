@@ -2,9 +2,9 @@
 -- New cases. A message that was dead-lettered twice, or that two readers file, gets one.
 INSERT INTO rewards.agent_performance_cases
     (identity, reason, cause, received_at, origin, dlq_partition, dlq_offset, draft, accrual_id,
-     kind, person_only)
+     kind, person_only, doubts)
 SELECT identity, reason, cause, received_at, origin, dlq_partition, dlq_offset, draft, accrual_id,
-       kind, person_only
+       kind, person_only, doubts
 FROM jsonb_populate_recordset(NULL::rewards.agent_performance_cases, :cases::jsonb)
 ON CONFLICT (identity) DO NOTHING;
 
@@ -14,10 +14,26 @@ SELECT row_to_json(c)::text FROM rewards.agent_performance_cases AS c
 WHERE id = ANY(:ids::bigint[])
 ORDER BY id;
 
--- name: cases_by_identity(identities)
--- The cases that refused repairs name in their MessageIds.
+-- name: note_refusal(identity, message_id, doubt)$
+-- The worker has dead-lettered this repair. Returns null if we never sent it.
+UPDATE rewards.agent_performance_cases
+SET doubts = CASE WHEN state = 'repaired' AND message_id = :message_id
+                  THEN jsonb_build_array(:doubt::text) ELSE doubts END
+WHERE identity = :identity
+RETURNING id;
+
+-- name: refused_repairs()
 SELECT row_to_json(c)::text FROM rewards.agent_performance_cases AS c
-WHERE identity = ANY(:identities::uuid[]);
+WHERE state = 'repaired' AND doubts <> '[]';
+
+-- name: cases_with_code(field, code)
+-- The open cases that a mapping bears on.
+SELECT row_to_json(c)::text FROM rewards.agent_performance_cases AS c
+WHERE state = 'open' AND upper(draft -> 'faults' -> :field::text ->> 'seen') = upper(:code)
+ORDER BY id;
+
+-- name: latest_case()$
+SELECT coalesce(max(id), 0) FROM rewards.agent_performance_cases;
 
 -- name: cases_page(states, group, conflicts, limit)
 -- `group` is one cause, or a reason, which takes in all of its causes.
@@ -26,7 +42,7 @@ WHERE id IN (
     SELECT id FROM rewards.agent_performance_cases
     WHERE state = ANY(:states)
       AND (:group::text IS NULL OR :group IN (cause, reason))
-      AND (:conflicts OR reason <> 'Conflict')
+      AND (:conflicts OR dlq_offset IS NOT NULL)
     ORDER BY id
     LIMIT :limit
 )
@@ -36,7 +52,7 @@ ORDER BY id;
 -- Counts and ages by cause and state, the largest first.
 SELECT cause, state, count(*), min(received_at), max(received_at), min(id)
 FROM rewards.agent_performance_cases
-WHERE state = ANY(:states) AND (:conflicts OR reason <> 'Conflict')
+WHERE state = ANY(:states) AND (:conflicts OR dlq_offset IS NOT NULL)
 GROUP BY state, cause
 ORDER BY count(*) DESC, cause, state;
 
@@ -92,12 +108,6 @@ WHERE state = 'open' AND due_at > now() AND accrual_id IN (
 -- The open cases of accruals whose conflict a person has decided.
 UPDATE rewards.agent_performance_cases SET due_at = now()
 WHERE state = 'open' AND due_at > now() AND accrual_id = ANY(:accruals::uuid[]);
-
--- name: wake_disputed()!
--- After an amendment: the open cases of accruals that have had a conflict.
-UPDATE rewards.agent_performance_cases SET due_at = now()
-WHERE state = 'open' AND due_at > now()
-  AND accrual_id IN (SELECT accrual_id FROM rewards.agent_performance_conflicts);
 
 -- name: dlq_positions(topic, kafka_id)
 -- How far each partition of the DLQ has been filed.

@@ -18,22 +18,36 @@ SELECT agent_user_id::text, tenant_id::text, currency_id::text,
        coalesce(deals_won_count + deals_lost_count, 0)::bigint, first_activity_at, last_activity_at
 FROM rewards.agent_performance;
 
--- name: new_conflicts(since, limit)
--- Those with no case yet. Messages in the same terms share one; a repair's has its own already.
-SELECT DISTINCT ON (identity)
-       identity::text, recorded_at, name, kafka_partition, kafka_offset,
-       accrual_id::text, kind, agent_user_id::text, tenant_id::text, currency_id, amount,
-       cancel_reason, completed_at
-FROM rewards.agent_performance_conflicts
-JOIN rewards.agent_performance_topics ON number = topic_number,
-LATERAL (
-    SELECT md5(ROW(accrual_id, kind, agent_user_id, tenant_id, currency_id, trim_scale(amount),
-                   cancel_reason, completed_at, name)::text)::uuid AS identity
-) AS terms
-WHERE commit_number > :since AND NOT starts_with(coalesce(message_id, ''), 'repair:')
-  AND NOT EXISTS (SELECT FROM rewards.agent_performance_cases WHERE identity = terms.identity)
-ORDER BY identity, recorded_at
-LIMIT :limit;
+-- name: uncounted(conflicts, accruals, since, ours)
+-- An event's case has its origin, and is as old as its row.
+SELECT event.*, name AS topic, c.id AS case_id, c.state AS case_state
+FROM (
+    SELECT *, true AS is_conflict FROM rewards.agent_performance_conflicts WHERE :conflicts
+    UNION ALL
+    SELECT *, false FROM rewards.agent_performance_unknown_statuses
+) AS event
+JOIN rewards.agent_performance_topics ON number = topic_number
+LEFT JOIN rewards.agent_performance_cases AS c
+       ON (c.accrual_id, c.received_at) = (event.accrual_id, recorded_at)
+      AND c.origin = jsonb_build_object('topic', name, 'partition', kafka_partition,
+                                        'offset', kafka_offset)
+WHERE NOT starts_with(coalesce(event.message_id, ''), :ours)
+  AND (:accruals::uuid[] IS NULL OR event.accrual_id = ANY(:accruals::uuid[]))
+  AND (:since::bigint IS NULL OR commit_number > :since AND c.id IS NULL)
+ORDER BY commit_number, topic_number, kafka_partition, kafka_offset;
+
+-- name: forget_unknown_statuses(statuses)!
+DELETE FROM rewards.agent_performance_unknown_statuses WHERE kind = ANY(:statuses);
+
+-- name: add_mapped_facts(facts)!
+INSERT INTO rewards.agent_performance_facts
+SELECT * FROM json_populate_recordset(NULL::rewards.agent_performance_facts, :facts::json);
+
+-- name: cases_set_aside(ids)
+SELECT c.id FROM rewards.agent_performance_cases AS c
+JOIN rewards.agent_performance_facts AS fact USING (accrual_id, kind)
+JOIN rewards.agent_performance AS shown USING (agent_user_id, tenant_id)
+WHERE c.id = ANY(:ids::bigint[]) AND shown.currency_id::text <> fact.currency_id;
 
 -- name: contradicted_repairs(topics)
 -- For each repair in the ledger that an event of the producer's contradicts: the first such
@@ -47,26 +61,21 @@ WHERE c.state = 'open' AND c.cause = 'Conflict' AND c.origin ->> 'topic' = ANY(:
   AND starts_with(fact.message_id, 'repair:') AND NOT fact.voided
 ORDER BY c.accrual_id, c.kind, c.received_at, (c.origin ->> 'offset')::bigint;
 
--- name: conflict_origins(ids)
--- Where the worker stored each of these cases' conflicts, unless an amendment has closed it.
-SELECT accrual_id::text, topic_number, kafka_partition, kafka_offset
-FROM rewards.agent_performance_cases AS c
-JOIN rewards.agent_performance_conflicts USING (accrual_id, kind)
-JOIN rewards.agent_performance_topics ON number = topic_number
-WHERE c.id = ANY(:ids::bigint[])
-  AND c.origin = jsonb_build_object('topic', name, 'partition', kafka_partition,
-                                    'offset', kafka_offset);
-
--- name: settled_conflicts()
--- Open cases whose fact an amendment has settled.
-SELECT id FROM rewards.agent_performance_cases AS c
-WHERE state = 'open' AND cause = 'Conflict' AND NOT EXISTS (
-    SELECT FROM rewards.agent_performance_conflicts
-    JOIN rewards.agent_performance_topics ON number = topic_number
-    WHERE accrual_id = c.accrual_id AND kind = c.kind
-      AND c.origin = jsonb_build_object('topic', name, 'partition', kafka_partition,
-                                        'offset', kafka_offset)
-);
+-- name: end_settled_conflicts()!
+-- An amendment has closed their conflicts, and its record says who and why. The other cases of
+-- their accruals may have been waiting for that.
+WITH settled AS (
+    UPDATE rewards.agent_performance_cases AS c
+    SET state = 'redundant', version = version + 1, doubts = '[]', due_at = NULL
+    WHERE state = 'open' AND cause = 'Conflict' AND NOT EXISTS (
+        SELECT FROM rewards.agent_performance_conflicts
+        WHERE (accrual_id, kind, recorded_at) = (c.accrual_id, c.kind, c.received_at)
+          AND c.origin @> jsonb_build_object('partition', kafka_partition, 'offset', kafka_offset)
+    )
+    RETURNING accrual_id
+)
+UPDATE rewards.agent_performance_cases SET due_at = now()
+WHERE state = 'open' AND cause <> 'Conflict' AND accrual_id IN (SELECT * FROM settled);
 
 -- name: has_open_conflict(accrual, kind)$
 -- Whether a case still disputes this fact.

@@ -1,0 +1,161 @@
+"""Saying what an unknown or outdated value means, for past events as well as future ones."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct, structs
+
+from dataflow.admin.amend import amendments, late_facts
+from dataflow.admin.amend.effects import RowChange
+from dataflow.admin.amend.record import Author
+from dataflow.correction.cases import listing, records
+from dataflow.correction.cases.listing import Case
+from dataflow.correction.cases.plans import Plan
+from dataflow.correction.cases.records import Ruling
+from dataflow.correction.cases.service import CaseService
+from dataflow.correction.checker import Checker
+from dataflow.correction.drafts import AGENT, CURRENCY, KIND, REASON, TENANT, Change, terms_of
+from dataflow.correction.intake import privacy
+from dataflow.correction.intake.filing import take_conflicts
+from dataflow.correction.refusals import Refused, checked
+from dataflow.correction.verdicts import Action, Verdict
+from dataflow.domain import values
+from dataflow.domain.contract import event_for
+from dataflow.domain.facts import CREATED, DEAL_CANCELLED, Fact
+from dataflow.domain.spelling import fold_name
+from dataflow.domain.values import Invalid
+from dataflow.store import cases, mappings, runs
+from dataflow.store.connection import Connection
+from dataflow.store.sql import from_json, queries
+
+_MAPPABLE = (KIND, AGENT, TENANT, CURRENCY, REASON)
+
+
+class Effect(Struct):
+    lines: list[str] = []  # for a person; they quote no amount
+    rows: list[RowChange] = []
+    plans: list[Plan] = []  # for the dead letters that have the value
+    taken: set[int] = set()
+
+
+def change(service: CaseService, field: str, old: str, new: str | None, author: Author) -> Effect:
+    """Map `old` to `new`, or with None stop doing so, in one transaction. Raises Refused."""
+    connection, effect = service.connection, Effect()
+    if field not in _MAPPABLE:
+        raise Refused(f"Only these can be mapped: {', '.join(_MAPPABLE)}.")
+    try:
+        code = values.currency(old)  # a code is compared as a currency's is
+    except Invalid:
+        raise Refused("The outdated value must be a word, a number or a GUID.") from None
+    # The worker itself maps the names of statuses and reasons. A code makes a dead letter.
+    is_name = field in (KIND, REASON) and Checker().passes(REASON, old) is not None
+    with connection.unhurried(), runs.amending(connection) if is_name else connection.transaction():
+        new = new if new is None else _meaning(service, field, code, new, is_name=is_name)
+        earlier = [
+            each
+            for each in mappings.listed(connection)
+            if each.field == field
+            and (fold_name(each.old) == fold_name(code) if is_name else each.old == code)
+        ]
+        if new is None and not earlier:
+            raise Refused("There is no such mapping.")
+        for each in earlier:
+            queries.remove_mapping(connection, field=field, old=each.old)
+        if new is not None:
+            queries.set_mapping(connection, field=field, old=code, new=new, by=author.name)
+        now = f"means {new}" if new else "is no longer mapped"
+        effect.lines.append(f"From now on, {field} {old} {now}.")
+
+        if is_name and field == REASON:
+            amended = amendments.map_reason(connection, old, new, author)
+            effect.rows = amended.rows
+            back = f"the reason {new}" if new else "their own reason again"
+            effect.lines.append(f"Past facts that now have {back}: {len(amended.edits):,}.")
+        elif earlier and earlier[0].new != new:
+            effect.lines.append(
+                f"Events that have been counted as {earlier[0].new} stay so. "
+                "Use `void` on any that should not count."
+            )
+        if is_name and field == KIND and new:
+            _count_past_events(connection, old, new, author, effect)
+        if new:
+            effect.plans = service.planner(author).fix(_with_code(connection, field, code), {})
+            # Or the model would go on doing it after the mapping has been removed.
+            effect.taken = service.decide(effect.plans, author, teach=False)
+        if effect.rows and (run := runs.latest(connection)) and run.shadow:
+            effect.lines.append("In shadow only the ledger changes, and no row.")
+    return effect
+
+
+def _meaning(service: CaseService, field: str, old: str, new: str, *, is_name: bool) -> str:
+    """The stored form of `new`. Refuses a mapping that could never change anything."""
+    new = checked(service.checker, field, new)
+    if not new or (field, new) == (KIND, CREATED):
+        raise Refused(f"That is no {field} that an event can have.")
+    if fold_name(old) == fold_name(new):
+        raise Refused("Those two are the same value already.")
+    if field == REASON and is_name:
+        is_understood = values.cancel_reason(old) == DEAL_CANCELLED
+    else:
+        is_understood = service.checker.passes(field, old) not in (None, CREATED)
+    # The worker may have an allow-list of currencies that this shell lacks. Its cases show that.
+    if is_understood and not _with_code(service.connection, field, old):
+        raise Refused("That value is valid, so its events count as they are and nothing maps them.")
+    if not (is_name or field == CURRENCY or privacy.has_safe_shape(field, old)):
+        raise Refused(f"Only a short number can be mapped as a {field}: no case keeps any other.")
+    return new
+
+
+def _with_code(connection: Connection, field: str, code: str) -> list[Case]:
+    return from_json(queries.cases_with_code(connection, field=field, code=code), Case)
+
+
+def _count_past_events(
+    connection: Connection, old: str, new: str, author: Author, effect: Effect
+) -> None:
+    """They are the producer's own events, so they enter the ledger as such, not as repairs."""
+    if values.loggable(old) != old:
+        effect.lines.append(
+            "The worker doesn't store a status like this one, so past events are not counted yet. "
+            "`rebuild` counts those that Kafka still has."
+        )
+        return
+    take_conflicts(connection)
+    unknown = cases.uncounted(connection, conflicts=False)
+    events = [each for each in unknown if fold_name(each.kind) == fold_name(old)]
+    worker, facts = Checker(meanings=mappings.meanings(connection)), []
+    for event in events:
+        read = worker.read("status-changes", event_for(event), [])
+        meant = structs.replace(event.fact, kind=read.kind, cancel_reason=read.cancel_reason)
+        facts.append(structs.replace(meant, voided=event.case_state == "dropped"))
+    counted = late_facts.count(connection, facts, f"status {old} as {new}", author)
+    cases.forget_unknown_statuses(connection, [event.kind for event in events])
+
+    open_ids = {e.origin: e.case_id for e in events if e.case_id and e.case_state == "open"}
+    by_id = {case.id: case for case in listing.get(connection, list(open_ids.values()))}
+
+    def ended(facts: list[Fact], action: Action, why: str) -> Iterator[Ruling]:
+        for fact in facts:
+            if case := by_id.get(open_ids.get(fact.origin, 0)):
+                changes = [Change(KIND, case.draft.shown(KIND), new, "it is mapped")]
+                yield Ruling(
+                    case, Verdict("person", author.name, action, why, changes, terms_of(fact))
+                )
+
+    records.record(
+        connection,
+        [
+            *ended(counted.new, "amend", "its status is mapped"),
+            *ended(counted.duplicates, "close", "the ledger has its fact, in the same terms"),
+            *ended(counted.conflicts, "close", "the ledger has its fact; it is a conflict now"),
+        ],
+    )
+    dropped = sum(fact.voided for fact in facts)
+    live = sum(not fact.voided for fact in counted.new)
+    others = {
+        "Already in the ledger": sum(not fact.voided for fact in counted.duplicates),
+        "In conflict with the ledger (`cases list --group Conflict`)": len(counted.conflicts),
+        "Dropped earlier, and still not counted": dropped,
+    }
+    effect.rows = counted.rows
+    effect.lines.append(f"Past events that are now in the ledger as {new}: {live:,}.")
+    effect.lines += [f"{what}: {number:,}." for what, number in others.items() if number]

@@ -1,0 +1,64 @@
+"""What cases need from the ledger, and from the events that the worker keeps beside it."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from msgspec import structs
+
+from dataflow.domain.columns import batches
+from dataflow.domain.facts import REPAIR_PREFIX, Fact
+from dataflow.store.connection import Connection
+from dataflow.store.sql import as_json, queries, select
+
+_FACTS_PER_STATEMENT = 50_000
+
+
+class Uncounted(Fact, kw_only=True):
+    """A conflict, or a change to an unknown status, with its case if it has one yet."""
+
+    is_conflict: bool
+    topic: str
+    recorded_at: datetime
+    case_id: int | None
+    case_state: str | None
+
+    @property
+    def fact(self) -> Fact:
+        return Fact(**{name: getattr(self, name) for name in Fact.__struct_fields__})
+
+
+def uncounted(
+    connection: Connection,
+    *,
+    accruals: Sequence[str | None] | None = None,
+    unfiled_since: int | None = None,
+    conflicts: bool = True,
+) -> list[Uncounted]:
+    """In the order in which they were read. A repair that lost is left out: it has its case.
+
+    `unfiled_since` keeps those of later commits that have no case.
+    """
+    wanted = {"accruals": accruals and list(accruals), "since": unfiled_since}
+    return select(
+        connection, queries.uncounted, Uncounted, conflicts=conflicts, ours=REPAIR_PREFIX, **wanted
+    )
+
+
+def forget_unknown_statuses(connection: Connection, statuses: Sequence[str]) -> None:
+    queries.forget_unknown_statuses(connection, statuses=list(statuses))
+
+
+def add_facts(connection: Connection, facts: Sequence[Fact], commit_number: int) -> None:
+    """Only inside `runs.amending`."""
+    rows = (structs.asdict(fact) | {"commit_number": commit_number} for fact in facts)
+    for batch in batches(rows, _FACTS_PER_STATEMENT):
+        queries.add_mapped_facts(connection, facts=as_json(batch))
+
+
+def set_aside(connection: Connection, ids: Sequence[int]) -> set[int]:
+    """Those of the cases whose fact is in a currency that its row doesn't show."""
+    return {case for (case,) in queries.cases_set_aside(connection, ids=list(ids))}
+
+
+def lock_rows(connection: Connection, agents: set[str]) -> None:
+    queries.lock_rows(connection, agents=list(agents))
