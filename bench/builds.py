@@ -14,8 +14,7 @@ PEERS = Path(__file__).parent / "peers"
 
 _JVM_OPTIONS = [
     "-XX:+UseParallelGC",  # throughput, not pauses
-    "-Xms2g",
-    "-Xmx6g",
+    "-XX:+ExitOnOutOfMemoryError",
     "--add-opens=java.base/java.lang=ALL-UNNAMED",
     "--add-opens=java.base/java.util=ALL-UNNAMED",
     "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
@@ -39,7 +38,7 @@ def python_peer(module: str, work: Path) -> list[str | Path]:
 
 @cache
 def java_peer(name: str, work: Path) -> list[str | Path]:
-    """The command that runs it."""
+    """The command that runs it, which doesn't yet set its heap."""
     own, runtime = PEERS / "java" / name, java.runtime().resolve()
     sources = sorted([*own.glob("*.java"), *PEERS.glob("java/common/*.java")])
     jars, folder = java.jars(own / "pom.xml") / "*", _folder(work, name, sources)

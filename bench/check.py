@@ -3,18 +3,21 @@
 import psycopg
 
 from bench.reference import Expected, Row, Sums
+from bench.servers import PARTITIONS
 
 _ROWS = """
     SELECT agent_user_id::text || tenant_id::text, currency_id, deals_won_count, deals_lost_count,
            commission_accrued_total, commission_paid_total, first_activity_at, last_activity_at
     FROM rewards.agent_performance
 """
-_LEDGER = """
+# The facts that a run starts with name a partition that no topic has.
+_LEDGER = f"""
     SELECT kind, count(*), sum(amount),
            sum(('x' || right(accrual_id::text, 8))::bit(32)::bigint),
            sum(('x' || right(message_id, 8))::bit(32)::bigint),
            sum(kafka_partition), sum(kafka_offset)
     FROM rewards.agent_performance_facts
+    WHERE kafka_partition < {PARTITIONS}
     GROUP BY kind
 """
 _INDEXES = """

@@ -5,20 +5,29 @@ import secrets
 import time
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from statistics import median
 
 import click
 import httpx
+import psycopg
 
-from bench.commands import COMMAND, SAMPLE, Bench, filled
-from dataflow.demo.child import Child
+from bench.commands import SAMPLE, filled, work_option
+from bench.contestants import Product
+from bench.processes import Processes
 from dataflow.demo.ports import HOST, free_port
 
 BUDGET_MS = 200
 
 # Payments that lack their agency, each with a suggestion. The last few have a rare cause.
-# As many again have been decided.
+# As many again have been decided. Case 3 is the busiest agent's.
 CASES = """
+WITH accounts AS (
+    SELECT array_agg(agent_user_id ORDER BY deals_won_count DESC, tenant_id) AS agents,
+           array_agg(tenant_id ORDER BY deals_won_count DESC, tenant_id) AS tenants,
+           count(*) AS total
+    FROM rewards.agent_performance
+)
 INSERT INTO rewards.agent_performance_cases
     (identity, reason, cause, received_at, draft, accrual_id, kind, state, suggestions, due_at)
 SELECT md5('case' || n)::uuid, cause, cause, now() - n * interval '1 second',
@@ -28,13 +37,13 @@ SELECT md5('case' || n)::uuid, cause, cause, now() - n * interval '1 second',
        jsonb_build_array(jsonb_build_object(
            'action', 'repair', 'confidence', 0.9, 'evidence', 'the only agency', 'fields', fields
        )), 'infinity'
-FROM generate_series(0, 2 * {cases} - 1) AS n, LATERAL (
+FROM accounts, generate_series(0, 2 * {cases} - 1) AS n, LATERAL (
     SELECT CASE WHEN n < 2 * {cases} - 10 THEN 'TenantId.missing'
                 ELSE 'TenantId.empty' END AS cause,
            jsonb_build_object(
                'AccrualId', md5('lost' || n)::uuid, 'ToStatus', 'Paid',
-               'AgentUserId', md5('agent' || n % {rows} / 2)::uuid,
-               'TenantId', md5('tenant' || n % {rows} % 50)::uuid,
+               'AgentUserId', agents[1 + (n + total - 2) % total],
+               'TenantId', tenants[1 + (n + total - 2) % total],
                'CommissionAmount.Value', '100.00', 'CommissionAmount.CurrencyId', 'RUB'
            ) AS fields
 ) AS made;
@@ -43,50 +52,41 @@ INSERT INTO rewards.agent_performance_decisions
     (case_id, stage, decided_by, action, evidence, changes, to_study)
 SELECT id, 'person', 'bench', 'drop', 'a bench', '[]', false
 FROM rewards.agent_performance_cases WHERE state = 'dropped';
-
--- The agent of case 3 is a busy one.
-INSERT INTO rewards.agent_performance_facts
-SELECT md5('busy' || n)::uuid, 'Created', md5('agent1')::uuid, md5('tenant2')::uuid, 'RUB', 100,
-       NULL, at, false, NULL, at, 1, 2, n, 1
-FROM generate_series(1, {busy}) AS n,
-     LATERAL (SELECT timestamptz '2026-01-01Z' + n * interval '1 minute' AS at) AS clock;
 """
-BUSY_AGENT = "SELECT md5('agent1')::uuid"
+BUSY_AGENT = "SELECT agent_user_id FROM rewards.agent_performance ORDER BY deals_won_count DESC"
 
 
 @click.command()
 @click.option("--facts", default=10_000_000, show_default=True)
-@click.option("--rows", default=20_000, show_default=True)
 @click.option("--cases", default=100_000, show_default=True, help="Open ones.")
-@click.option("--busy", default=50_000, show_default=True, help="More facts for one agent.")
 @click.option("--times", default=20, show_default=True)
-def main(facts: int, rows: int, cases: int, busy: int, times: int) -> None:
+@work_option
+def main(facts: int, cases: int, times: int, work: Path) -> None:
     """Times the real console over HTTP. Exits 1 if any request takes 200 ms or more."""
-    with filled(facts, rows) as bench:
-        bench.database.execute(CASES.format(cases=cases, rows=rows, busy=busy))
-        bench.database.execute("VACUUM ANALYZE")
-        token, port, tokens = secrets.token_hex(), free_port(), bench.folder / "tokens"
+    with filled(facts, work) as heat, heat.servers.connect() as database:
+        database.execute(CASES.format(cases=cases))
+        database.execute("VACUUM ANALYZE")
+        token, port, tokens = secrets.token_hex(), free_port(), heat.state / "tokens"
         tokens.write_text(f"reviewer bench {token}\n")
-        environment = bench.environment | {"REWARDS_CONSOLE_TOKENS": str(tokens)}
-        command = [COMMAND, "console", "--port", str(port)]
-        console = Child(command, bench.folder / "console.log", env=environment)
-        try:
-            console.wait_until_ready("The console", lambda: "Console:" in console.log.read_text())
-            with httpx.Client(base_url=f"http://{HOST}:{port}", trust_env=False, timeout=60) as web:
-                web.headers["Authorization"] = f"Bearer {token}"
-                web.post("/sign-in", data=_form(web, "/sign-in") | {"token": token})
-                began = time.monotonic()
-                console.wait_until_ready("The chart", lambda: "<svg" in web.get("/").text, 600)
-                click.echo(f"The chart is first drawn after {time.monotonic() - began:.1f} s")
-                slowest = _measure(bench, web, times)
-        finally:
-            console.end()
+        product = Product(settings={"REWARDS_CONSOLE_TOKENS": str(tokens)})
+        command = product.cli(heat.servers, heat.dataset, "console", "--port", str(port))
+        with (
+            Processes([command], heat.servers.logs("console")) as console,
+            httpx.Client(base_url=f"http://{HOST}:{port}", trust_env=False, timeout=60) as web,
+        ):
+            console.wait_until(lambda: console.logged(b"Console:"), 90, "start")
+            web.headers["Authorization"] = f"Bearer {token}"
+            web.post("/sign-in", data=_form(web, "/sign-in") | {"token": token})
+            began = time.monotonic()
+            console.wait_until(lambda: "<svg" in web.get("/").text, 600, "draw the chart")
+            click.echo(f"The chart is first drawn after {time.monotonic() - began:.1f} s")
+            slowest = _measure(database, web, times)
     raise SystemExit(slowest >= BUDGET_MS)
 
 
-def _measure(bench: Bench, web: httpx.Client, times: int) -> float:
-    _, agent, tenant = bench.database.execute(SAMPLE).fetchone()
-    (busy,) = bench.database.execute(BUSY_AGENT).fetchone()
+def _measure(database: psycopg.Connection, web: httpx.Client, times: int) -> float:
+    _, agent, tenant = database.execute(SAMPLE).fetchone()
+    (busy,) = database.execute(BUSY_AGENT).fetchone()
     pages = {
         "overview": "/",
         "agent": f"/agents/{agent}",

@@ -1,6 +1,7 @@
 """Who runs, and with what command."""
 
 import sys
+import sysconfig
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +13,7 @@ from bench.processes import Command
 from bench.servers import DATABASE, RUN_PREFIX, Servers
 from dataflow.demo.ports import HOST, free_port
 
+_COMMAND = Path(sysconfig.get_path("scripts")) / "agent-performance"
 SNAPSHOT_SECONDS = 10
 
 
@@ -20,17 +22,16 @@ class Product:
     processes: int = 1
     wrapper: Sequence[str] = ()  # around process 0
     settings: Mapping[str, str] = field(default_factory=dict)
+    database: str = DATABASE
+
+    def cli(self, servers: Servers, dataset: Dataset, *arguments: str) -> Command:
+        """`agent-performance` with these arguments."""
+        return Command([_COMMAND, *arguments], self._settings(servers, dataset))
 
     def commands(
         self, servers: Servers, dataset: Dataset, state: Path, *, stop_at_end: bool = True
     ) -> list[Command]:
-        settings = {
-            "REWARDS_KAFKA_BROKERS": servers.kafka.brokers,
-            "REWARDS_DATABASE_URL": servers.url,
-            "REWARDS_STOP_AT_END": str(stop_at_end),
-            **{f"REWARDS_{role.upper()}_TOPIC": dataset.topic(role) for role in ROLES},
-            **self.settings,
-        }
+        settings = {"REWARDS_STOP_AT_END": str(stop_at_end)} | self._settings(servers, dataset)
         addresses = ";".join(f"{HOST}:{free_port()}" for _ in range(self.processes))
         commands = []
         for number in range(self.processes):
@@ -42,6 +43,14 @@ class Product:
             commands.append(Command(arguments, own | settings, () if number else self.wrapper))
         return commands
 
+    def _settings(self, servers: Servers, dataset: Dataset) -> dict[str, str]:
+        return {
+            "REWARDS_KAFKA_BROKERS": servers.kafka.brokers,
+            "REWARDS_DATABASE_URL": servers.postgres.url_of(self.database),
+            **{f"REWARDS_{role.upper()}_TOPIC": dataset.topic(role) for role in ROLES},
+            **self.settings,
+        }
+
 
 @dataclass(frozen=True)
 class Peer:
@@ -50,7 +59,11 @@ class Peer:
     threads: int = 1
     stream_processor: bool = False
     dedups_in_sql: bool = False  # so it needs the unique index from the start
-    writes: bool = True
+    heap_mb: int | None = None  # of a JVM; without it, the heap is ample
+
+    @property
+    def has_heap(self) -> bool:
+        return self.build is java_peer
 
     def commands(self, servers: Servers, dataset: Dataset, state: Path) -> list[Command]:
         postgres = servers.postgres
@@ -65,14 +78,17 @@ class Peer:
             "BENCH_THREADS": str(self.threads),
             **{f"BENCH_{role.upper()}_TOPIC": dataset.topic(role) for role in INPUTS},
         }
-        return [Command(self.build(self.program, servers.work), settings)]
+        program, *arguments = self.build(self.program, servers.work)
+        if self.has_heap:
+            least, most = (self.heap_mb, self.heap_mb) if self.heap_mb else (2048, 6144)
+            arguments = [f"-Xms{least}m", f"-Xmx{most}m", *arguments]
+        return [Command([program, *arguments], settings)]
 
 
 Contestant = Product | Peer
 
-# In the order of a round. The floor is first, where it also warms the broker.
+# In the order of a round.
 CONTESTANTS: dict[str, Contestant] = {
-    "floor": Peer(python_peer, "floor", writes=False),
     "product": Product(),
     "loop": Peer(python_peer, "loop", dedups_in_sql=True),
     "kafka-streams": Peer(java_peer, "kafka-streams", stream_processor=True),

@@ -1,62 +1,84 @@
-"""The product while it holds many accruals: restarts, latency and idling, from one load."""
+"""The product on a large ledger: restarts, latency, idling and an amendment."""
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from time import monotonic, sleep
+from uuid import uuid4
 
-from confluent_kafka import Consumer, TopicPartition
-
-from bench import latency
-from bench.check import Failed
 from bench.contestants import SNAPSHOT_SECONDS
 from bench.heat import Heat
-from bench.processes import Processes, tree_cpu_seconds
-from bench.reference import Expected, Reference
+from bench.latency import LiveTraffic
+from bench.ledgers import Accrual
+from bench.processes import Processes, run_to_end, tree_cpu_seconds
+from bench.reference import Row
 from bench.results import Figures
-
-MEASUREMENTS = ("restart", "restart-after-kill", "latency", "idle")
+from bench.servers import RUN_PREFIX
 
 _LIVE = rb'"event": ?"live"'
 _NEXT_TRANSACTION = "SELECT pg_snapshot_xmax(pg_current_snapshot())::text::bigint"
 
+_AMENDMENT_SECONDS = 60  # at most
+_AROUND_AMENDMENT_SECONDS = 2
 
-def measure(heat: Heat, restarts: int, seconds: float, idle_seconds: float) -> dict[str, list]:
-    """The samples of each measurement, once the final result has been checked."""
-    heat.run()
-    with heat.servers.connect() as connection:
-        connection.execute("VACUUM ANALYZE")  # as in a database that has been up for a while
-    heat.servers.settle()
 
-    samples: dict[str, list[Figures]] = {name: [] for name in MEASUREMENTS}
-    for _ in range(restarts - 1):
-        with _started(heat, samples["restart"]) as processes:
+def measure(
+    heat: Heat, restarts: int, seconds: float, idle_seconds: float
+) -> Iterator[tuple[str, Figures]]:
+    """Each sample with its name, as it is taken. Raises `Failed` at the end if a row is wrong."""
+    servers = heat.servers
+    heat.dataset = replace(heat.dataset, own_name=f"{RUN_PREFIX}{uuid4().hex[:8]}")
+    heat.dataset.create_topics(servers)
+    contents = heat.ledger.contents(servers.work)
+    servers.settle()
+
+    with closing(LiveTraffic(servers, heat.dataset, contents.confirmed)) as traffic:
+        with started(heat) as (processes, _):
+            traffic.measure(1)  # it meets these topics, and the broker warms up
+            yield "latency", traffic.measure(seconds)
+            # The next epoch snapshots the last events, and the one after deletes the one before.
+            sleep(2 * SNAPSHOT_SECONDS + 2)
+            yield "idle", _idle(heat, processes, idle_seconds)
+            yield "amendment", _amendment(heat, traffic, contents.paid)
+            yield "memory", {"peak_mb": processes.peak_megabytes}
+        with started(heat) as (processes, figures):
+            yield "restart-after-kill", figures
             processes.stop()
-    with _started(heat, samples["restart"]) as processes:
-        before = processes.cpu_seconds()
-        figures = latency.measure(heat.servers, heat.dataset, seconds)
-        figures["cpu_percent"] = 100 * (processes.cpu_seconds() - before) / seconds
-        samples["latency"] = [figures]
-        # The next epoch snapshots the last events, and the one after deletes the snapshot before.
-        sleep(2 * SNAPSHOT_SECONDS + 2)
-        samples["idle"] = [_idle(heat, processes, idle_seconds)]
-    with _started(heat, samples["restart-after-kill"]) as processes:
-        processes.stop()
+        for _ in range(restarts):
+            with started(heat) as (processes, figures):
+                yield "restart", figures
+                processes.stop()
 
-    expected = _with_live_traffic(heat)
-    heat.check(expected)
-    samples["latency"][0]["accruals"] = expected.ledger["Created"].facts
-    return samples
+    # It reads whatever it had yet to when it was last stopped.
+    run_to_end(heat.contestant.commands(servers, heat.dataset, heat.state), heat.logs, 600)
+    voided = contents.paid
+    effect = Row("RUB", won=-1, accrued=-voided.amount, paid=-voided.amount)
+    traffic.expected.add_rows({voided.agent + voided.tenant: effect})
+    heat.check(traffic.expected)
 
 
 @contextmanager
-def _started(heat: Heat, samples: list[Figures]) -> Iterator[Processes]:
+def started(heat: Heat) -> Iterator[tuple[Processes, Figures]]:
     """Live processes, which are killed if the block doesn't stop them."""
     commands = heat.contestant.commands(heat.servers, heat.dataset, heat.state, stop_at_end=False)
     began = monotonic()
     with Processes(commands, heat.logs) as processes:
-        processes.wait_until(lambda: processes.logged(_LIVE), 300, "go live")
-        samples.append({"seconds": monotonic() - began, "peak_mb": processes.peak_megabytes})
-        yield processes
+        processes.wait_until(lambda: processes.logged(_LIVE), 600, "go live")
+        yield processes, {"seconds": monotonic() - began, "peak_mb": processes.peak_megabytes}
+
+
+def _amendment(heat: Heat, traffic: LiveTraffic, accrual: Accrual) -> Figures:
+    """The delays of events while an accrual is voided, and the seconds that the command took."""
+    arguments = "void", "--accrual", accrual.id, "--reason", "A benchmark", "--yes"
+    command = heat.contestant.cli(heat.servers, heat.dataset, *arguments)
+    taken: Figures = {}
+
+    def void() -> None:
+        sleep(_AROUND_AMENDMENT_SECONDS)
+        taken["seconds"] = run_to_end([command], heat.servers.logs("void"), 600)["seconds"]
+        sleep(_AROUND_AMENDMENT_SECONDS)
+
+    return traffic.measure(_AMENDMENT_SECONDS, void) | taken
 
 
 def _idle(heat: Heat, processes: Processes, seconds: float) -> Figures:
@@ -83,24 +105,3 @@ def _idle(heat: Heat, processes: Processes, seconds: float) -> Figures:
         "postgres_cpu_percent": 100 * postgres / seconds,
         "writes": writes,
     }
-
-
-def _with_live_traffic(heat: Heat) -> Expected:
-    """What the dataset held when it was loaded, and all that any run has appended since."""
-    servers, dataset = heat.servers, heat.dataset
-    loaded = dataset.loaded(servers.work)
-    reference, places, appended = Reference(loaded.expected), [], 0
-    for role, ends in loaded.ends.items():
-        places += [TopicPartition(dataset.topic(role), *end) for end in enumerate(ends)]
-        appended += sum(servers.ends(dataset.topic(role))) - sum(ends)
-
-    settings = {"group.id": "bench", "enable.auto.commit": False, "fetch.queue.backoff.ms": 5}
-    with closing(Consumer({"bootstrap.servers": servers.kafka.brokers, **settings})) as consumer:
-        consumer.assign(places)
-        for _ in range(appended):
-            message = consumer.poll(60)
-            if message is None or message.error():
-                raise Failed("the live traffic couldn't be read back")
-            message_id = dict(message.headers())["MessageId"]
-            reference.add(message.value(), message_id, message.partition(), message.offset())
-    return loaded.expected

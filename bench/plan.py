@@ -1,31 +1,38 @@
-"""Which runs each scenario takes, and running them."""
+"""Which runs each scenario takes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from bench import live
-from bench.check import Failed
-from bench.contestants import Contestant, Product
+from bench.contestants import CONTESTANTS, Contestant, Peer, Product
 from bench.datasets import Dataset
-from bench.heat import Heat
-from bench.results import Results
-from bench.servers import Servers
-from bench.shapes import EVENTS_PER_ACCRUAL, SHAPES
+from bench.heat import Entry
+from bench.ledgers import NO_EVENTS, Ledger
+from bench.shapes import SHAPES
 
-# For each, its contestants and repeats unless others are asked for. None is every contestant.
+
+class Scenario(NamedTuple):
+    """Its contestants and repeats, unless others are asked for."""
+
+    contestants: tuple[str, ...] = ("product",)
+    repeats: int = 1
+
+
+_FASTEST = ("kafka-streams-x2", "flink-x2")
+
 SCENARIOS = {
-    "first-load": (None, 3),
-    "rebuild": (("product",), 3),
-    "large": (("product",), 1),
-    "shapes": (("product",), 1),
-    "live": (("product",), 3),
+    "first-load": Scenario(tuple(CONTESTANTS), 3),
+    "rebuild": Scenario(("product", "loop"), 3),
+    "processes": Scenario(("product", "product-x2"), 3),
+    "large": Scenario(("product", *_FASTEST)),
+    "backlog": Scenario(("product", "loop", *_FASTEST)),
+    "shapes": Scenario(),
+    "bulky": Scenario(),
+    "heap": Scenario(_FASTEST),
+    "verify": Scenario(repeats=3),
+    "live": Scenario(repeats=3),
+    "flood": Scenario(),
 }
-PER_EVENT_LIMIT = 20_000
-
-
-class Entry(NamedTuple):
-    dataset: Dataset
-    name: str
+_PER_EVENT_LIMIT = 20_000
 
 
 @dataclass(frozen=True)
@@ -35,74 +42,70 @@ class Plan:
     chosen: list[str] | None
     shapes: list[str]
     repeats: int | None
-    events: int
-    large_events: int
-    accruals: int
+    scale: float
     seed: int
     live_seconds: float
     idle_seconds: float
 
     @property
-    def large(self) -> Dataset:
-        return Dataset("plain", self.large_events, self.seed)
+    def letters(self) -> int:
+        return self._scaled(100_000)
 
-    @property
-    def held(self) -> Dataset:
-        return Dataset("plain", round(self.accruals * EVENTS_PER_ACCRUAL), self.seed, grows=True)
+    def rounds(self, scenario: str) -> int:
+        return self.repeats or SCENARIOS[scenario].repeats
 
-    def shaped(self, shape: str = "plain") -> Dataset:
-        return Dataset(shape, round(self.events * SHAPES[shape].scale), self.seed)
+    def entry(self, scenario: str, name: str, shape: str = "plain") -> Entry:
+        ten_million_facts = Ledger.of_facts(self._scaled(10_000_000), self.seed)
+        events = _PER_EVENT_LIMIT if name == "per-event" else 1_000_000 * SHAPES[shape].scale
+        match scenario:
+            case "large":
+                return Entry(name, self._dataset(shape, 10_000_000))
+            case "bulky":
+                return Entry(name, self._dataset("bulky", 600))
+            case "backlog":
+                return Entry(name, self._dataset(shape, events), ten_million_facts)
+            case "verify":
+                return Entry(name, NO_EVENTS, ten_million_facts)
+            case "live":
+                return Entry(name, NO_EVENTS, Ledger(self._scaled(10_000_000), self.seed))
+            case "flood":
+                return Entry(name, replace(NO_EVENTS, own_name=f"letters-{self.letters}"))
+            case _:
+                return Entry(name, self._dataset(shape, events))
 
     def entries(self, scenario: str) -> list[Entry]:
         """Empty unless that scenario was asked for."""
         if scenario not in self.scenarios:
             return []
-        datasets = {
-            "large": [self.large],
-            "shapes": [self.shaped(shape) for shape in self.shapes],
-            "live": [self.held],
-        }.get(scenario, [self.shaped()])
-        entries = []
-        for dataset in datasets:
-            open_to_peers = (
-                scenario not in ("rebuild", "live") and SHAPES[dataset.shape].suits_peers
-            )
-            for name in self.chosen or SCENARIOS[scenario][0] or self.contestants:
-                if name == "per-event" and scenario == "first-load":
-                    few = Dataset("plain", min(self.events, PER_EVENT_LIMIT), self.seed)
-                    entries.append(Entry(few, name))
-                elif isinstance(self.contestants[name], Product) or (
-                    open_to_peers and name != "per-event"
-                ):
-                    entries.append(Entry(dataset, name))
-        return entries
+        # Every shape is compared with the plain one.
+        shapes = dict.fromkeys(["plain", *self.shapes]) if scenario == "shapes" else ["plain"]
+        return [
+            self.entry(scenario, name, shape)
+            for shape in shapes
+            for name in self.chosen or SCENARIOS[scenario].contestants
+            if self._takes_part(scenario, name, shape)
+        ]
 
-    def rounds(self, scenario: str) -> int:
-        return self.repeats or SCENARIOS[scenario][1]
+    def _takes_part(self, scenario: str, name: str, shape: str) -> bool:
+        who = self.contestants[name]
+        match scenario:
+            case "first-load":
+                return True
+            case "rebuild":
+                return isinstance(who, Product) or name == "loop"
+            case "large" | "backlog" | "shapes":
+                return isinstance(who, Product) or (
+                    SHAPES[shape].suits_peers and name != "per-event"
+                )
+            case "heap":
+                return isinstance(who, Peer) and who.has_heap
+            case "verify" | "flood":
+                return name == "product"
+            case _:
+                return isinstance(who, Product)
 
+    def _dataset(self, shape: str, events: float) -> Dataset:
+        return Dataset(shape, self._scaled(events), self.seed)
 
-def run(plan: Plan, servers: Servers, results: Results) -> None:
-    """In rounds, so that a slow spell of the machine falls on every contestant alike."""
-    for number in range(max(map(plan.rounds, plan.scenarios))):
-        due = [each for each in SCENARIOS if each != "live" and number < plan.rounds(each)]
-        rebuilds = plan.entries("rebuild") if "rebuild" in due else []
-        # A rebuild follows the first load that it needs, and scenarios share equal runs.
-        for entry in dict.fromkeys(entry for each in due for entry in plan.entries(each)):
-            heat, measurement = Heat(servers, *entry, plan.contestants[entry.name]), "first-load"
-            try:
-                results.add(measurement, *entry, heat.first_load())
-                if entry in rebuilds:
-                    measurement = "rebuild"
-                    results.add(measurement, *entry, heat.rebuild())
-            except Failed as failure:
-                results.add(measurement, *entry, str(failure))
-
-    for entry in plan.entries("live"):
-        heat = Heat(servers, *entry, plan.contestants[entry.name])
-        try:
-            measured = live.measure(heat, plan.rounds("live"), plan.live_seconds, plan.idle_seconds)
-        except Failed as failure:
-            measured = {measurement: [str(failure)] for measurement in live.MEASUREMENTS}
-        for measurement, outcomes in measured.items():
-            for outcome in outcomes:
-                results.add(measurement, *entry, outcome)
+    def _scaled(self, count: float) -> int:
+        return max(1, round(count * self.scale))

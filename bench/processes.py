@@ -51,6 +51,9 @@ class Processes:
     @property
     def peak_megabytes(self) -> float:
         """The sum of each one's peak resident memory."""
+        for child in self._children:
+            if child.poll() is None:
+                self._look_at(child)
         return sum(self._peaks.values()) * 1024 / 1e6
 
     def cpu_seconds(self) -> float:
@@ -99,6 +102,14 @@ class Processes:
                     process = psutil.Process(child.pid)
                     for each in (self._wrapped and process.children()) or [process]:
                         each.send_signal(number)
+
+
+def run_to_end(commands: Sequence[Command], folder: Path, seconds: float) -> dict[str, float]:
+    """Returns how long they took, and their memory."""
+    began = time.monotonic()
+    with Processes(commands, folder) as processes:
+        processes.finish(seconds)
+    return {"seconds": time.monotonic() - began, "peak_mb": processes.peak_megabytes}
 
 
 def _failure(child: Child, what: str) -> Failed:

@@ -5,7 +5,7 @@ It covers what the benchmark's traffic holds: one currency, and one row for each
 
 from collections import defaultdict
 from datetime import datetime
-from decimal import Decimal
+from decimal import MAX_PREC, Decimal, getcontext
 from typing import Annotated
 
 from msgspec import DecodeError, Meta, Struct, json
@@ -24,6 +24,15 @@ class Row(Struct, array_like=True, gc=False):
     first_activity: datetime | None = None
     last_activity: datetime | None = None
 
+    def add(self, other: "Row") -> None:
+        self.won += other.won
+        self.lost += other.lost
+        self.accrued += other.accrued
+        self.paid += other.paid
+        times = [self.first_activity, self.last_activity, other.first_activity, other.last_activity]
+        self.first_activity = min(filter(None, times), default=None)
+        self.last_activity = max(filter(None, times), default=None)
+
 
 class Sums(Struct, array_like=True):
     """Over the ledger's facts of one kind. Of an id, the last eight digits are summed."""
@@ -40,6 +49,11 @@ class Expected(Struct):
     rows: dict[str, Row] = {}  # by agent and tenant, joined
     ledger: dict[str, Sums] = {}  # by kind
     invalid: int = 0
+
+    def add_rows(self, rows: dict[str, Row]) -> None:
+        """Those that other accruals have made."""
+        for key, row in rows.items():
+            self.rows.setdefault(key, Row(row.currency)).add(row)
 
 
 class _Money(Struct, rename="pascal", gc=False):
@@ -64,9 +78,14 @@ class Reference:
     """Adds plain messages to `expected`, which must hold none of their accruals yet."""
 
     def __init__(self, expected: Expected) -> None:
+        getcontext().prec = MAX_PREC
         self._expected = expected
         self._seen: dict[str, int] = defaultdict(int)
         self._halves: dict[str, tuple[Decimal, bool]] = {}  # a creation or cancellation, alone
+
+    def created_earlier(self, accrual_id: str, amount: Decimal) -> None:
+        """For a creation that is counted elsewhere, and that a cancellation may reverse."""
+        self._halves[accrual_id] = amount, False
 
     def add(self, value: bytes, message_id: bytes, partition: int, offset: int) -> None:
         try:

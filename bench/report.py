@@ -19,25 +19,21 @@ _COLUMNS = {
 
 
 def show(plan: Plan, results: Results) -> None:
-    console = Console(width=170, markup=False, highlight=False)
-    console.print(_runs(results))
+    console = Console(width=210, markup=False, highlight=False)
+    console.print(_loads(results))
     console.print(_targets(plan, results))
-    if len({series.invocation for series in results.series.values()}) > 1:
-        console.print("Only lines that were measured at the same time were interleaved.")
     if results.file:
         console.print(f"Every sample: {results.file}")
 
 
-def _runs(results: Results) -> Table:
-    heads = "Run", "Dataset", "Contestant", "n", *_COLUMNS.values(), "range, s", "measured"
+def _loads(results: Results) -> Table:
+    heads = "Scenario", "Contestant", "Work", "Run", "n", *_COLUMNS.values(), "range, s", "measured"
     table = Table(*heads, box=box.MARKDOWN)
     for series in sorted(results.series.values(), key=_place):
-        if series.measurement in ("first-load", "rebuild"):
-            times = [sample["seconds"] for sample in series.samples]
+        if series.failures or series.median("cpu_seconds"):
+            times = [sample.get("seconds") for sample in series.samples]
             table.add_row(
-                series.measurement,
-                series.dataset,
-                series.contestant,
+                *series.key,
                 str(len(times)),
                 *(_number(series.median(figure)) for figure in _COLUMNS),
                 "FAILED" if series.failures else f"{min(times):.1f}-{max(times):.1f}",
@@ -47,16 +43,18 @@ def _runs(results: Results) -> Table:
 
 
 def _place(series: Series) -> tuple[str, str, float]:
-    return series.measurement, series.dataset, -(series.median("events_per_second") or 0)
+    return series.key.scenario, series.key.work, -(series.median("events_per_second") or 0)
 
 
 def _targets(plan: Plan, results: Results) -> Table:
-    table = Table("Target", "Must", "Aim", "Default", "", "Two processes", box=box.MARKDOWN)
-    both = targets(plan, results, "product"), targets(plan, results, "product-x2")
-    for one, two in zip(*both, strict=True):
-        bounds = ["" if bound is None else f"{bound:g}{one.unit}" for bound in (one.must, one.aim)]
-        default, doubled = _number(one.value, one.unit), _number(two.value, two.unit)
-        table.add_row(one.what, *bounds, default, one.verdict, doubled)
+    title = None if plan.scale == 1 else f"At {plan.scale:g} times the sizes named"
+    table = Table("Target", "Must", "Aim", "Measured", "", "", title=title, box=box.MARKDOWN)
+    for each in targets(plan, results):
+        bounds = [
+            "" if bound is None else f"{bound:,g}{each.unit}" for bound in (each.must, each.aim)
+        ]
+        value = _number(each.measured.value, each.unit)
+        table.add_row(each.what, *bounds, value, each.verdict, each.measured.note)
     return table
 
 

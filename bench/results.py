@@ -3,21 +3,25 @@
 from datetime import UTC, datetime
 from pathlib import Path
 from statistics import median
+from typing import NamedTuple
 
 from msgspec import Struct, json
 
-from bench.datasets import Dataset
-
 Figures = dict[str, float]
+
+
+class Key(NamedTuple):
+    scenario: str
+    contestant: str
+    work: str
+    measurement: str = "load"
 
 
 class Series(Struct):
     """The runs of one contestant in one measurement."""
 
-    measurement: str
-    dataset: str
-    contestant: str
-    invocation: str  # series that share it were interleaved
+    key: Key
+    invocation: str  # series that share it took turns
     samples: list[Figures] = []
     failures: list[str] = []
 
@@ -34,21 +38,16 @@ class Results:
         self.file = file
         self.invocation = datetime.now(UTC).isoformat(timespec="seconds")
         saved = json.decode(file.read_bytes(), type=list[Series]) if file and file.exists() else []
-        self.series = {(each.measurement, each.dataset, each.contestant): each for each in saved}
+        self.series = {each.key: each for each in saved}
 
     @property
     def failed(self) -> bool:
         return any(s.failures for s in self.series.values() if s.invocation == self.invocation)
 
-    def median(self, measurement: str, dataset: Dataset, name: str, figure: str) -> float | None:
-        series = self.series.get((measurement, dataset.name, name))
-        return series.median(figure) if series else None
-
-    def add(self, measurement: str, dataset: Dataset, name: str, outcome: Figures | str) -> None:
+    def add(self, key: Key, outcome: Figures | str) -> None:
         """`outcome` is a run's figures, or why it has none."""
-        key = measurement, dataset.name, name
         if key not in self.series or self.series[key].invocation != self.invocation:
-            self.series[key] = Series(*key, self.invocation)
+            self.series[key] = Series(key, self.invocation)
         if isinstance(outcome, str):
             self.series[key].failures.append(outcome)
             print(*key, "FAILED:", outcome, flush=True)

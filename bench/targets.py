@@ -1,73 +1,104 @@
 """The targets, and where the results stand against them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from bench.contestants import CONTESTANTS, Peer
-from bench.datasets import Dataset
 from bench.plan import Plan
-from bench.results import Results
-from bench.shapes import SHAPES
+from bench.results import Key, Results
+from bench.shapes import COMPARED_SHAPES
+
+_PEERS = [name for name, who in CONTESTANTS.items() if isinstance(who, Peer)]
+_STREAM_PROCESSORS = [name for name in _PEERS if CONTESTANTS[name].stream_processor]
+
+
+class Measured(NamedTuple):
+    value: float | None = None  # None if it hasn't been measured, or a run failed
+    note: str = ""
+    invocation: str = ""
 
 
 class Target(NamedTuple):
     what: str
-    value: float | None  # None if it hasn't been measured
+    measured: Measured
     unit: str
     must: float | None = None
     aim: float | None = None
 
     @property
     def verdict(self) -> str:
-        if self.value is None or self.must is None:
+        value = self.measured.value
+        if value is None or self.must is None:
             return ""
-        if self.aim is not None and self._reaches(self.aim):
+        # The aim lies on the better side of what it must reach.
+        sign = 1 if self.aim is not None and self.aim > self.must else -1
+        if self.aim is not None and sign * value >= sign * self.aim:
             return "aim met"
-        return "met" if self._reaches(self.must) else "MISSED"
-
-    def _reaches(self, bound: float) -> bool:
-        # A ratio of speeds should be high, and everything else low.
-        return self.value >= bound if self.unit == "x" else self.value <= bound
+        return "met" if sign * value >= sign * self.must else "MISSED"
 
 
-def targets(plan: Plan, results: Results, product: str) -> Iterator[Target]:
-    plain = plan.shaped()
+def targets(plan: Plan, results: Results) -> Iterator[Target]:
+    def median(
+        scenario: str, measurement: str, figure: str, name: str = "product", shape: str = "plain"
+    ) -> Measured:
+        work = plan.entry(scenario, name, shape).work
+        series = results.series.get(Key(scenario, name, work, measurement))
+        return Measured(series.median(figure), "", series.invocation) if series else Measured()
 
-    def rate(name: str, dataset: Dataset = plain, measurement: str = "first-load") -> float | None:
-        return results.median(measurement, dataset, name, "events_per_second")
+    def rate(scenario: str, name: str = "product", shape: str = "plain") -> Measured:
+        return median(scenario, "load", "events_per_second", name, shape)
 
-    def peak(dataset: Dataset) -> float | None:
-        return results.median("first-load", dataset, product, "peak_mb")
+    def against(scenario: str, peers: Iterable[str]) -> Measured:
+        fastest = max(peers, key=lambda name: rate(scenario, name).value or 0)
+        return _ratio(rate(scenario), rate(scenario, fastest), fastest)
 
-    def held(measurement: str, figure: str) -> float | None:
-        return results.median(measurement, plan.held, product, figure)
+    first = against("first-load", _STREAM_PROCESSORS)
+    yield Target("First load of 1M / fastest stream processor", first, "x", 2, 3)
+    yield Target("The same at 10M", against("large", _STREAM_PROCESSORS), "x", 1.2, 2)
+    yield Target("First load of 1M / tuned loop", against("first-load", ["loop"]), "x", 1.8, 2.5)
+    rebuild = _ratio(median("rebuild", "rebuild", "events_per_second"), rate("rebuild", "loop"))
+    yield Target("Rebuild / the loop's first load", rebuild, "x", 1.5, 2.5)
+    backlog = against("backlog", _PEERS)
+    yield Target("Backlog of 1M onto 10M facts / fastest peer", backlog, "x", 1, 1.5)
 
-    rivals = [name for name, c in CONTESTANTS.items() if isinstance(c, Peer) and c.stream_processor]
-    fastest = max(filter(rate, rivals), key=rate, default="none run")
-    ours, loop, rebuild = rate(product), rate("loop"), rate(product, plain, "rebuild")
+    others = [name for name in COMPARED_SHAPES if name != "plain"]
+    shapes = {each: _ratio(rate("shapes", shape=each), rate("shapes")) for each in others}
+    known = [ratio._replace(note=name) for name, ratio in shapes.items() if ratio.value]
+    worst = min(known, default=Measured())
+    if known and len(known) < len(shapes):
+        worst = worst._replace(note=f"{worst.note}, of only {len(known)} in {len(shapes)}")
+    yield Target("Worst shape / plain", worst, "x", 0.6, 0.8)
 
-    against = f"First load / fastest stream processor ({fastest})"
-    yield Target(against, _ratio(ours, rate(fastest)), "x", 2, 3)
-    yield Target("First load / tuned loop", _ratio(ours, loop), "x", 1.2, 2)
-    yield Target("First load / floor", _ratio(ours, rate("floor")), "x")
-    yield Target("Rebuild / the loop's first load", _ratio(rebuild, loop), "x", 1, 2)
-    sizes = f"{plan.large_events:,} events / {plan.events:,}"
-    yield Target(sizes, _ratio(rate(product, plan.large), ours), "x", 0.8, 1)
-    yield Target(f"Peak memory, {plan.events:,} events", peak(plain), " MB", 400, 250)
-    yield Target(f"Peak memory, {plan.large_events:,} events", peak(plan.large), " MB", 1200, 600)
-    yield Target("Produce to visible, p50", held("latency", "p50_ms"), " ms", 25, 10)
-    yield Target("Produce to visible, p99", held("latency", "p99_ms"), " ms", 500, 100)
-    yield Target("Restart to live", held("restart", "seconds"), " s", 10, 3)
-    yield Target(
-        "Restart to live after kill -9", held("restart-after-kill", "seconds"), " s", 10, 3
-    )
-    yield Target("Idle, of a core", held("idle", "cpu_percent"), "%", 3, 1)
-    yield Target("Idle, database writes", held("idle", "writes"), "", 0)
-    for name, shape in SHAPES.items():
-        if name != "plain":
-            ratio = _ratio(rate(product, plan.shaped(name)), ours)
-            yield Target(f"{name} / plain", ratio, "x", 0.75 if shape.respell else None)
+    cpu = (median("processes", "load", "cpu_seconds", name) for name in ("product-x2", "product"))
+    yield Target("CPU of two processes / one", _ratio(*cpu), "x", 1.4, 1.15)
+    yield Target("Live memory, 10M accruals", median("live", "memory", "peak_mb"), " MB", 400, 250)
+    yield Target("Produce to visible, p50", median("live", "latency", "p50_ms"), " ms", 15, 5)
+    yield Target("Produce to visible, p99", median("live", "latency", "p99_ms"), " ms", 100, 30)
+    yield Target("Restart to live", median("live", "restart", "seconds"), " s", 5, 2)
+    after_kill = median("live", "restart-after-kill", "seconds")
+    yield Target("Restart to live after kill -9", after_kill, " s", 5, 2)
+    held_up = median("live", "amendment", "max_ms")
+    yield Target("Events held up by one amendment", held_up, " ms", 1000, 100)
+    yield Target("verify of 10M facts", median("verify", "verify", "seconds"), " s", 12, 6)
+    mended = median("flood", "flood", "letters_per_second")
+    yield Target("Mendable dead letters a second", mended, "", 5000, 10_000)
+    yield Target("Idle, of a core", median("live", "idle", "cpu_percent"), "%", 3, 1)
+
+    yield Target("Idle, writing transactions", median("live", "idle", "writes"), "")
+    yield Target("Memory of verify", median("verify", "verify", "peak_mb"), " MB")
+    yield Target("Memory, 600 events of 0.95 MB", median("bulky", "load", "peak_mb"), " MB")
+    for name in _PEERS:
+        if (memory := median("heap", "smallest", "peak_mb", name)).value:
+            heap = median("heap", "smallest", "heap_mb", name).value
+            note = f"a heap of {heap:g} MB" if heap else "no small heap kept its speed"
+            yield Target(f"Memory of {name}", memory._replace(note=note), " MB")
+    for name, ratio in shapes.items():
+        yield Target(f"{name} / plain", ratio, "x")
 
 
-def _ratio(ours: float | None, theirs: float | None) -> float | None:
-    return ours / theirs if ours and theirs else None
+def _ratio(ours: Measured, theirs: Measured, note: str = "") -> Measured:
+    if not (ours.value and theirs.value):
+        return Measured()
+    if ours.invocation != theirs.invocation:
+        note = f"{note} (two invocations)".strip()
+    return Measured(ours.value / theirs.value, note)
