@@ -9,13 +9,13 @@ from dataflow.settings import Settings
 from dataflow.store import positions, runs, schema
 from dataflow.store.connection import session
 from dataflow.store.sql import queries
-from dataflow.worker.survey import accept_gaps, survey
+from dataflow.worker.survey import accept_gaps, survey, with_compaction
 
 
 @click.command("accept-gap")
 @yes_option
 def accept_gap(yes: bool) -> None:
-    """Go on without events that expired in Kafka before they were read.
+    """Go on without events that Kafka removed before they were read.
 
     The counters will lack those events. The offsets, and who accepted their loss, are recorded
     in rewards.agent_performance_gaps.
@@ -30,10 +30,12 @@ def accept_gap(yes: bool) -> None:
             raise Fatal(f"A worker is running: {runs.writer(connection)}. A gap would stop it.")
         schema.migrate(connection)
         with connection.transaction():
-            found = survey(connection, Cluster(settings))
+            cluster = Cluster(settings)
+            found = [with_compaction(cluster, each) for each in survey(connection, cluster)]
             gaps = [partition for partition in found if partition.gap]
             for partition in gaps:
-                click.echo(f"Expired unread: {partition.describe_gap()}")
+                how = "Compacted" if partition.compacted_to else "Expired"
+                click.echo(f"{how} unread: {partition.describe_gap()}")
             if gaps and not yes:
                 click.confirm("Do without these events for good?", abort=True)
             accept_gaps(connection, gaps, login())

@@ -31,9 +31,12 @@ def init(print_sql: bool, only: str | None) -> None:
         _init_database(DatabaseSettings.load())
     if only != "database":
         settings = KafkaSettings.load()
-        made = Cluster(settings).create_own_topics()
+        cluster = Cluster(settings)
+        made = cluster.create_own_topics()
         for topic in (settings.dlq_topic, settings.corrected_topic):
             click.echo(f"Topic {topic} {'was made' if topic in made else 'is there'}.")
+        for warning in cluster.mend_own_topics():
+            click.echo(f"Warning: {warning}", err=True)
 
 
 def _init_database(settings: DatabaseSettings) -> None:

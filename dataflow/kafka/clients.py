@@ -1,6 +1,7 @@
 """Making Kafka clients, and telling a wrong setting from an outage."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,8 +17,21 @@ Config = dict[str, Any]
 _TUNING: Config = {"client.id": "agent-performance", "log_level": 0}
 
 
-def consumer(settings: KafkaSettings, tuning: Config) -> Consumer:
-    """A consumer of committed messages that is assigned its partitions and commits nothing."""
+def consumer(
+    settings: KafkaSettings,
+    tuning: Config,
+    needs: Config | None = None,
+    on_error: Callable[[], None] = lambda: None,
+) -> Consumer:
+    """A consumer of committed messages that is assigned its partitions and commits nothing.
+
+    The user's file can't override `needs`. A poll calls `on_error` if a connection was lost.
+    """
+
+    def hear(error: KafkaError) -> None:
+        _stop_if_refused(error)
+        on_error()
+
     fixed = {
         "group.id": settings.consumer_group,
         "enable.auto.commit": False,
@@ -25,8 +39,10 @@ def consumer(settings: KafkaSettings, tuning: Config) -> Consumer:
         "enable.partition.eof": True,
         "isolation.level": "read_committed",
         "auto.offset.reset": "error",
+        "log.connection.close": True,  # or error_cb isn't told
+        "error_cb": hear,
     }
-    return _make(Consumer, settings, {"fetch.wait.max.ms": 100} | tuning, fixed)
+    return _make(Consumer, settings, {"fetch.wait.max.ms": 100} | tuning, fixed | (needs or {}))
 
 
 def producer(settings: KafkaSettings, tuning: Config) -> Producer:
@@ -60,7 +76,7 @@ def _make(kind: type[Client], settings: KafkaSettings, tuning: Config, fixed: Co
     """The user's file overrides our tuning, but not what exactness rests on."""
     own = _read_properties(settings.kafka_config) if settings.kafka_config else {}
     always = {"bootstrap.servers": settings.kafka_brokers, "error_cb": _stop_if_refused}
-    config: Config = _TUNING | tuning | own | {"allow.auto.create.topics": False} | fixed | always
+    config: Config = _TUNING | tuning | own | {"allow.auto.create.topics": False} | always | fixed
     try:
         return kind(config)
     except (KafkaException, TypeError, ValueError) as error:

@@ -12,7 +12,16 @@ from confluent_kafka import (
     TopicCollection,
     TopicPartition,
 )
-from confluent_kafka.admin import AclOperation, ClusterMetadata, NewTopic, OffsetSpec
+from confluent_kafka.admin import (
+    AclOperation,
+    AlterConfigOpType,
+    ClusterMetadata,
+    ConfigEntry,
+    ConfigResource,
+    ConfigSource,
+    NewTopic,
+    OffsetSpec,
+)
 
 from dataflow.errors import Fatal, Unavailable
 from dataflow.kafka import clients
@@ -23,7 +32,10 @@ PartitionKey = tuple[str, int]
 TIMEOUT = 5
 
 # Our topics hold the only copy of what they hold, and a dead letter outgrows its original.
-_OWN_TOPIC = {"retention.ms": "-1", "cleanup.policy": "delete", "max.message.bytes": str(2**21)}
+_KEEP_EVERYTHING = {"retention.ms": "-1", "retention.bytes": "-1", "cleanup.policy": "delete"}
+_OWN_TOPIC = _KEEP_EVERYTHING | {"max.message.bytes": str(2**21)}
+
+_NO_ID = "AAAAAAAAAAAAAAAAAAAAAA"  # the zero UUID, from a broker that has no topic ids
 
 
 class NoSuchTopic(Fatal):
@@ -33,6 +45,10 @@ class NoSuchTopic(Fatal):
 class Topic(NamedTuple):
     kafka_id: str  # empty where the cluster has no topic ids
     partitions: int
+
+    def may_be(self, kafka_id: str) -> bool:
+        """Whether it can be the topic that had this id. A broker gains ids when it is upgraded."""
+        return not (kafka_id and self.kafka_id) or kafka_id == self.kafka_id
 
 
 class Cluster:
@@ -58,6 +74,36 @@ class Cluster:
                 self._create(name)
         return missing
 
+    def mend_own_topics(self) -> list[str]:
+        """Make them keep everything, unless somebody chose otherwise. Returns warnings."""
+        if not _has_controller(self._metadata()):
+            return []
+        warnings = []
+        for name in (self.settings.dlq_topic, self.settings.corrected_topic):
+            wrong, trouble = _KEEP_EVERYTHING, "can't be checked without DESCRIBE_CONFIGS"
+            if config := self._config(name):
+                ours = {key: config[key] for key in _KEEP_EVERYTHING if key in config}
+                inherited = [key for key, entry in ours.items() if not _is_chosen(entry)]
+                mended = inherited if inherited and self._keep_everything(name, inherited) else []
+                wrong = {
+                    key: _KEEP_EVERYTHING[key]
+                    for key, entry in ours.items()
+                    if key not in mended and entry.value != _KEEP_EVERYTHING[key]
+                }
+                trouble = "has " + ", ".join(f"{key}={ours[key].value}" for key in wrong)
+            if wrong:
+                warnings.append(
+                    f"Topic {name} {trouble}, so Kafka may delete the only copy of an event. "
+                    "An administrator can run: kafka-configs.sh --bootstrap-server BROKERS --alter "
+                    f"--topic {name} --add-config {','.join(map('='.join, wrong.items()))}"
+                )
+        return warnings
+
+    def is_compacted(self, name: str) -> bool:
+        """False too where the broker won't tell us."""
+        policy = self._config(name).get("cleanup.policy")
+        return policy is not None and "compact" in (policy.value or "")
+
     def check_permissions(self) -> None:
         """Stop now for a permission that the first event would otherwise find missing."""
         if not _has_controller(self._metadata()):
@@ -74,21 +120,33 @@ class Cluster:
 
     def inputs(self, *, identified: bool = False) -> dict[str, Topic]:
         """`identified` says that this cluster has given topic ids before."""
-        metadata, names = self._metadata(), list(self.settings.inputs)
-        for name in names:
-            if name not in metadata.topics:
+        topics = self.topics(self.settings.inputs, identified=identified)
+        for name in self.settings.inputs:
+            if name not in topics:
                 raise NoSuchTopic(
                     f"Kafka has no topic {name}, or won't let us describe it. "
                     "Create it, grant access, or correct the REWARDS_*_TOPIC setting."
                 )
-        if not _has_controller(metadata):
-            if identified:
-                raise Unavailable("kafka", "the cluster has no controller at the moment")
+        return topics
+
+    def topics(self, names: Iterable[str], *, identified: bool = False) -> dict[str, Topic]:
+        """Those of them that exist."""
+        metadata = self._metadata()
+        names = [name for name in names if name in metadata.topics]
+        if identified and not _has_controller(metadata):
+            raise Unavailable("kafka", "the cluster has no controller at the moment")
+        if not names or not _has_controller(metadata):
             return {name: Topic("", len(metadata.topics[name].partitions)) for name in names}
         return {
-            name: Topic(str(topic.topic_id), len(topic.partitions))
+            name: Topic(str(topic.topic_id).replace(_NO_ID, ""), len(topic.partitions))
             for name, topic in self._describe(names).items()
         }
+
+    def held(self, name: str, topic: Topic) -> dict[int, range]:
+        """The offsets that can be read in each partition."""
+        keys = [(name, number) for number in range(topic.partitions)]
+        starts, ends = self.starts(keys), self.ends(keys)
+        return {key[1]: range(starts[key], ends[key]) for key in keys}
 
     def starts(self, partitions: Iterable[PartitionKey]) -> dict[PartitionKey, int]:
         return self._offsets(partitions, OffsetSpec.earliest(), IsolationLevel.READ_UNCOMMITTED)
@@ -137,6 +195,24 @@ class Cluster:
         )
         return {name: _result(f"topic {name}", reply) for name, reply in replies.items()}
 
+    def _config(self, name: str) -> dict[str, ConfigEntry]:
+        """Empty where the broker won't tell us."""
+        if not _has_controller(self._metadata()):
+            return {}
+        topic = ConfigResource("topic", name)
+        reply = self._admin.describe_configs([topic], request_timeout=TIMEOUT)[topic]
+        return {} if _is_refused(reply) else _result(f"topic {name}", reply)
+
+    def _keep_everything(self, name: str, keys: list[str]) -> bool:
+        """Returns whether we were allowed to."""
+        entries = [
+            ConfigEntry(key, _KEEP_EVERYTHING[key], incremental_operation=AlterConfigOpType.SET)
+            for key in keys
+        ]
+        topic = ConfigResource("topic", name, incremental_configs=entries)
+        reply = self._admin.incremental_alter_configs([topic], request_timeout=TIMEOUT)[topic]
+        return reply.exception() is None
+
     def _metadata(self) -> ClusterMetadata:
         try:
             metadata: ClusterMetadata = clients.ask(
@@ -174,6 +250,17 @@ _REFUSALS = (
     KafkaError.POLICY_VIOLATION,
     KafkaError.INVALID_CONFIG,
 )
+
+
+def _is_refused(reply: Future[Any]) -> bool:
+    failure = reply.exception()
+    unsupported = (KafkaError._UNSUPPORTED_FEATURE, KafkaError.UNSUPPORTED_VERSION)
+    return failure is not None and failure.args[0].code() in (*_REFUSALS, *unsupported)
+
+
+def _is_chosen(entry: ConfigEntry) -> bool:
+    """Set on the topic itself, and not inherited from the broker."""
+    return ConfigSource(entry.source) is ConfigSource.DYNAMIC_TOPIC_CONFIG
 
 
 def _has_controller(metadata: ClusterMetadata) -> bool:

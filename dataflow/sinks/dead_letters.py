@@ -4,15 +4,24 @@ Bytewax's own sink returns normally when a delivery has failed.
 """
 
 import logging
-from functools import partial
+from contextlib import closing
+from functools import cached_property, partial
 from threading import Lock
 
 from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
+from dataflow.domain.envelope import Headers
 from dataflow.domain.values import INVALID_CODE
-from dataflow.errors import Unavailable
+from dataflow.errors import Fatal, Unavailable
 from dataflow.kafka import clients
-from dataflow.settings import KafkaSettings
+from dataflow.kafka.cluster import Cluster, PartitionKey
+from dataflow.kafka.headers import headers_of
+from dataflow.kafka.probe import key_of
+from dataflow.kafka.reader import Place, Reader
+from dataflow.settings import Settings
+from dataflow.store import positions
+from dataflow.store.connection import session
+from dataflow.store.positions import Position
 from dataflow.telemetry import logs, metrics
 from dataflow.telemetry.health import health
 from dataflow.worker.items import DeadLetter, Progress, Receipt
@@ -26,10 +35,11 @@ _TUNING = {
     "enable.idempotence": True,
 }
 _TOO_LARGE = (KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE)
+_SAME_MESSAGE = ("dlq.topic", "dlq.partition", "dlq.offset", "dlq.timestamp")
 
 
 class DeadLetters:
-    def __init__(self, settings: KafkaSettings) -> None:
+    def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._producer: Producer | None = None
         self._turn = Lock()  # the workers of a process share this
@@ -42,8 +52,41 @@ class DeadLetters:
                 patiently(partial(self._deliver, letters))
         return [receipt.progress for receipt in receipts]
 
+    @cached_property
+    def _opened(self) -> dict[PartitionKey, Position]:
+        with session(self._settings) as connection:
+            return {each.key: each for each in positions.current(connection, self._settings.inputs)}
+
+    @cached_property
+    def _sent_before(self) -> set[int]:
+        """What the DLQ holds. Nothing else says where a diverged log begins to differ."""
+        cluster, name, sent = Cluster(self._settings), self._settings.dlq_topic, set[int]()
+        topic = cluster.topics([name]).get(name)
+        held = cluster.held(name, topic) if topic else {}
+        with closing(Reader(cluster, name, refuse_holes=False)) as reader:
+            reader.assign({partition: Place(each.start) for partition, each in held.items()})
+            try:
+                for batch in reader.read_to({p: each.stop for p, each in held.items()}):
+                    for each, headers in zip(batch, headers_of(batch), strict=True):
+                        sent.add(_digest(each.key(), each.value(), headers or []))
+            except Fatal as refusal:
+                message = f"{refusal} Until then, invalid messages may get a second case."
+                logs.log.warning("dlq-not-compared", message=message)
+        return sent
+
+    def _is_sent(self, letter: DeadLetter) -> bool:
+        """Whether it is read again after a divergence, and was dead-lettered the first time."""
+        message = letter.message
+        if (message.offset() or 0) >= self._opened[key_of(message)].reread_to:
+            return False
+        key, value, headers = _record(letter, "", None)
+        cut_short = [*headers, ("dlq.truncated", b"true")]
+        digests = {_digest(key, value, headers), _digest(key, value, cut_short)}
+        return not digests.isdisjoint(self._sent_before)
+
     def _deliver(self, letters: list[DeadLetter]) -> None:
         """Leaves in `letters` those that have yet to be delivered."""
+        letters[:] = [letter for letter in letters if not self._is_sent(letter)]
         refused = []
         for letter, error in zip(letters, self._produce(letters), strict=True):
             if error is not None and error.code() in _TOO_LARGE:
@@ -80,7 +123,8 @@ class DeadLetters:
 
         try:
             for index, letter in enumerate(letters):
-                key, value, headers = _record(letter, limit)
+                origin_id = self._opened[key_of(letter.message)].origin_id
+                key, value, headers = _record(letter, origin_id, limit)
                 try:
                     self._producer.produce(
                         self._settings.dlq_topic,
@@ -99,8 +143,15 @@ class DeadLetters:
         return errors
 
 
+def _digest(key: bytes | None, value: bytes | None, headers: Headers) -> int:
+    """Of a dead letter. One that was cut short is known by its origin and time alone."""
+    notes = dict(headers)
+    content = () if "dlq.truncated" in notes else (key, value)
+    return hash((*map(notes.get, _SAME_MESSAGE), *content))
+
+
 def _record(
-    letter: DeadLetter, limit: int | None
+    letter: DeadLetter, origin_id: str, limit: int | None
 ) -> tuple[bytes | None, bytes | None, list[tuple[str, bytes | None]]]:
     """Key, value and headers. With a `limit`, the original's share of them is cut to that."""
     message = letter.message
@@ -109,7 +160,7 @@ def _record(
         "dlq.code": INVALID_CODE,
         "dlq.reason": letter.reason,
         "dlq.topic": message.topic(),
-        "dlq.topic-id": letter.kafka_id,
+        "dlq.topic-id": origin_id,
         "dlq.partition": message.partition(),
         "dlq.offset": message.offset(),
         "dlq.timestamp": message.timestamp()[1],

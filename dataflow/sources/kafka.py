@@ -8,28 +8,22 @@ from datetime import datetime
 from time import monotonic, time
 
 from bytewax.inputs import FixedPartitionedSource, StatefulSourcePartition
-from confluent_kafka import Consumer, KafkaError, Message, TopicPartition
+from confluent_kafka import Message
 
-from dataflow.errors import BadState, Fatal
-from dataflow.kafka import clients
+from dataflow.kafka.reader import LogChanged, Reader
 from dataflow.store.positions import Position
-from dataflow.telemetry import logs
 from dataflow.telemetry.health import health
 from dataflow.worker.bytewax_compat.pace import Pace, after
 from dataflow.worker.items import Messages, Progress
 from dataflow.worker.lifecycle import guarded, lifecycle
 from dataflow.worker.retry import patiently
 from dataflow.worker.state import Run
+from dataflow.worker.survey import place
 
 BATCH = 1_000
 
 _MOST_READERS = 32
 
-_TUNING = {
-    # The default, a second's pause whenever the queue is full, nearly halves our rate.
-    "fetch.queue.backoff.ms": 5,
-    "queued.max.messages.kbytes": 8_192,
-}
 # A busy topic is asked every 2 ms. One that has been quiet for a second, every 50 ms.
 _BUSY_PAUSE, _QUIET_AFTER, _QUIET_PAUSE = 0.002, 1.0, 0.05
 
@@ -59,7 +53,7 @@ class _Reader(StatefulSourcePartition[Messages, None]):
         self._run = run
         self._topic = topic
         self._share = share
-        self._consumer: Consumer | None = None
+        self._reader: Reader | None = None
         self._opened: dict[int, Position] = {}
         self._unreached: dict[int, int] = {}  # the ends at opening that we have yet to reach
         self._behind = True
@@ -81,14 +75,26 @@ class _Reader(StatefulSourcePartition[Messages, None]):
             self._pause = 0.01
             return []
 
-        self._consumer = self._consumer or self._open(self._share)
-        events = self._consumer.consume(BATCH, 0)
+        self._reader = self._reader or self._open(self._share)
+        try:
+            messages, heard = self._reader.read(BATCH)
+        except LogChanged as change:
+            # The next start judges whether anything was lost, with this run's positions stored.
+            lifecycle.restart(str(change))
+            return []
         now = monotonic()
-        if events:
+        if heard:
             self._busy_at = now
         quiet = now - self._busy_at > _QUIET_AFTER
-        self._pause = 0 if len(events) == BATCH else _QUIET_PAUSE if quiet else _BUSY_PAUSE
-        return self._batch(events)
+        self._pause = 0 if len(messages) == BATCH else _QUIET_PAUSE if quiet else _BUSY_PAUSE
+
+        moved = []
+        for partition, at_end in heard.items():
+            offset, last_read, _ = self._reader.places[partition]
+            moved.append(self._opened[partition].at(offset, last_read, shadow=self._run.shadow))
+            if at_end or offset >= self._unreached.get(partition, 0):
+                self._unreached.pop(partition, None)
+        return self._batch(messages, moved)
 
     def next_awake(self) -> datetime | None:
         return after(self._pace.pause(self._pause))
@@ -97,54 +103,23 @@ class _Reader(StatefulSourcePartition[Messages, None]):
         """Positions are in PostgreSQL, so there is nothing to keep."""
         self._pace.closed_epoch()
 
-    def _open(self, share: slice) -> Consumer:
+    def _open(self, share: slice) -> Reader:
         # Sorted, so that all processes deal the partitions out alike.
         mine = [p for p in sorted(self._run.positions)[share] if p.topic == self._topic]
         self._opened = {position.partition: position for position in mine}
-        consumer = clients.consumer(self._run.settings, _TUNING)
+        reader = Reader(self._run.kafka, self._topic)
         if mine:
             ends = patiently(lambda: self._run.kafka.ends(position.key for position in mine))
             self._unreached = {
                 p.partition: ends[p.key] for p in mine if p.replay_position < ends[p.key]
             }
-            consumer.assign([TopicPartition(*p.key, p.replay_position) for p in mine])
-        return consumer
+            reader.assign({position.partition: place(position) for position in mine})
+        return reader
 
-    def _batch(self, events: list[Message]) -> list[Messages]:
-        messages = [event for event in events if event.error() is None]
-        if len(messages) < len(events):
-            events = [event for event in events if self._marks_position(event)]
-
-        moved = []
-        for partition, last in {event.partition(): event for event in events}.items():
-            assert partition is not None
-            # The end of a partition says where it is: markers and aborted batches may come before.
-            offset = (last.offset() or 0) + (last.error() is None)
-            moved.append(self._opened[partition].at(offset, shadow=self._run.shadow))
-            if offset >= self._unreached.get(partition, 0) or last.error():
-                self._unreached.pop(partition, None)
-
+    def _batch(self, messages: list[Message], moved: list[Position]) -> list[Messages]:
         backlog = len(messages) == BATCH and not self._run.settings.stop_at_end
         was_behind, self._behind = self._behind, bool(self._unreached) or backlog
         if not moved and self._behind == was_behind:
             return []
         partitions = [position.key for position in self._opened.values()]
         return [Messages(messages, self._opened, Progress(moved, partitions, self._behind, time()))]
-
-    def _marks_position(self, event: Message) -> bool:
-        """Whether this is a message or the end of a partition. Deals with it if it is neither."""
-        error = event.error()
-        if error is None or error.code() == KafkaError._PARTITION_EOF:
-            return True
-        if error.code() == KafkaError._LOG_TRUNCATION:
-            raise BadState(f"a broker has lost the end of {self._topic}")
-        if error.code() == KafkaError._AUTO_OFFSET_RESET:
-            # The next start judges whether anything was lost, with this run's positions stored.
-            lifecycle.restart(f"{self._topic} no longer has the offset that we were reading")
-            return False
-        problem = clients.translate(error, f"topic {self._topic}")
-        if isinstance(problem, Fatal):
-            raise problem
-        if logs.allows("fetch-failed"):
-            logs.log.warning("fetch-failed", cause=problem.cause)  # librdkafka tries again
-        return False

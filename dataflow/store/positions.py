@@ -1,7 +1,9 @@
 """Positions: how far each partition has been read. These, not the group's offsets, are binding."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from psycopg.rows import dict_row
 
 from dataflow.store.connection import Connection
 from dataflow.store.sql import queries
@@ -12,31 +14,44 @@ class Position(NamedTuple):
     kafka_id: str
     topic_number: int
     partition: int
-    position: int  # everything before it has been counted, skipped or dead-lettered
-    replay_position: int  # where reading resumes
-    dead_lettered_to: int
+    position: int = 0  # everything before it has been counted, skipped or dead-lettered
+    replay_position: int = 0  # where reading resumes
+    dead_lettered_to: int = 0
+    last_read: tuple[int, ...] = ()  # the furthest message's offset, leader epoch and digest
+    origin_id: str = ""  # its dead letters' dlq.topic-id
+    reread_to: int = 0  # after a divergence, a message before this may be in the DLQ already
+    accepted_to: int = 0  # what compaction removed before this has been given up
 
     @property
     def key(self) -> tuple[str, int]:
         return self.topic, self.partition
 
-    def at(self, offset: int, *, shadow: bool = False) -> "Position":
+    def at(
+        self, offset: int, last_read: tuple[int, ...] = (), *, shadow: bool = False
+    ) -> "Position":
         """This position once reading has come to `offset`."""
         return self._replace(
             position=max(self.position, offset),
             replay_position=offset,
             dead_lettered_to=max(self.dead_lettered_to, 0 if shadow else offset),
+            last_read=last_read if last_read[:1] > self.last_read[:1] else self.last_read,
         )
 
 
 def current(connection: Connection, topics: Iterable[str]) -> list[Position]:
-    return [Position(*row) for row in queries.current_positions(connection, topics=list(topics))]
+    with connection.cursor(row_factory=dict_row) as cursor:
+        rows = cursor.execute(queries.current_positions.sql, {"topics": list(topics)}).fetchall()
+    return [Position(**row)._replace(last_read=tuple(row["last_read"])) for row in rows]
 
 
 def store(connection: Connection, positions: Iterable[Position]) -> None:
-    queries.set_position(connection, [position._asdict() for position in positions])
+    queries.set_position(connection, _parameters(positions))
 
 
 def store_dead_lettered(connection: Connection, positions: Iterable[Position]) -> None:
     """Store only how far dead letters have been sent, which doesn't wait for any fact."""
-    queries.note_dead_lettered(connection, [position._asdict() for position in positions])
+    queries.note_dead_lettered(connection, _parameters(positions))
+
+
+def _parameters(positions: Iterable[Position]) -> list[dict[str, Any]]:
+    return [each._asdict() | {"last_read": list(each.last_read)} for each in positions]

@@ -1,4 +1,4 @@
-"""Process 0's eye on Kafka: lag, new partitions, and the offsets that it mirrors to the group.
+"""Process 0's eye on Kafka: lag, changed topics, and the offsets that it mirrors to the group.
 
 It has threads of its own, so all this goes on while the flow waits for something.
 """
@@ -6,12 +6,10 @@ It has threads of its own, so all this goes on while the flow waits for somethin
 from threading import Lock
 from time import sleep, time
 
-from confluent_kafka import TIMESTAMP_NOT_AVAILABLE, Consumer, KafkaError, TopicPartition
-
-from dataflow.errors import Unavailable
-from dataflow.kafka import clients
-from dataflow.kafka.cluster import TIMEOUT, NoSuchTopic, PartitionKey, Topic
+from dataflow.errors import Stale, Unavailable
+from dataflow.kafka.cluster import TIMEOUT, NoSuchTopic
 from dataflow.kafka.group import Group
+from dataflow.kafka.probe import Probe
 from dataflow.telemetry import metrics
 from dataflow.telemetry.health import health
 from dataflow.telemetry.logs import log
@@ -20,17 +18,16 @@ from dataflow.worker.retry import patiently
 from dataflow.worker.state import Lead, Run
 
 _LOOK_SECONDS = 2
+_COMPARE_SECONDS = 10
 _MIRROR_SECONDS = 60
-
-_ONE_BATCH = {"max.partition.fetch.bytes": 1, "queued.min.messages": 1, "fetch.queue.backoff.ms": 1}
-_NOTHING_THERE = (KafkaError._PARTITION_EOF, KafkaError._AUTO_OFFSET_RESET)
 
 
 class Monitor:
     def __init__(self, run: Run) -> None:
         self._run = run
         self._cluster = run.kafka
-        self._peeker: Consumer | None = None
+        self._probe = Probe(run.kafka)
+        self._compared_at = time()
         self._group = Group(run.settings)
         self._mirroring = Lock()
         self._lag = 0.0
@@ -38,6 +35,7 @@ class Monitor:
         metrics.lag.set_function(self.lag)
 
     def start(self) -> None:
+        patiently(self._check_retention)
         lifecycle.spawn("monitor", self._keep_looking)
         if not self._run.shadow:
             lifecycle.spawn("mirror", self._keep_mirroring)
@@ -55,50 +53,48 @@ class Monitor:
         assert self._run.lead is not None
         return self._run.lead
 
+    def _check_retention(self) -> None:
+        for warning in self._cluster.mend_own_topics():
+            log.warning("topic-retention", message=warning)
+        for topic in filter(self._cluster.is_compacted, self._run.settings.inputs):
+            log.warning(
+                "topic-compacted",
+                topic=topic,
+                message="An accrual's events share a key, so compaction can remove one unread, "
+                "which stops the worker. Set the topic's cleanup.policy to delete.",
+            )
+
     def _keep_looking(self) -> None:
-        opened = {p.topic: Topic(p.kafka_id, p.partition + 1) for p in self._run.positions}
         while True:
-            patiently(lambda: self._look(opened), holds_up_flow=False)
+            patiently(self._look, holds_up_flow=False)
             sleep(_LOOK_SECONDS)
 
-    def _look(self, opened: dict[str, Topic]) -> None:
+    def _look(self) -> None:
+        opened = {position.topic: position for position in sorted(self._run.positions)}
         try:
-            topics = self._cluster.inputs(identified=any(t.kafka_id for t in opened.values()))
+            topics = self._cluster.inputs(identified=any(p.kafka_id for p in opened.values()))
         except NoSuchTopic as missing:  # perhaps about to be made again
             raise Unavailable("kafka", str(missing)) from None
-        if topics != opened:
-            lifecycle.restart("a topic has new partitions, or was made again")
-            return
+        for name, last in opened.items():
+            kafka_id, partitions = topics[name]
+            if partitions != last.partition + 1 or kafka_id not in ("", last.kafka_id):
+                lifecycle.restart("a topic has new partitions, or a new id")
+                return
+        if time() - self._compared_at > _COMPARE_SECONDS:
+            self._compare_logs()
         ends = self._cluster.ends(self._lead.visible)
         unread = {key: at for key, at in self._lead.visible.items() if at < ends[key]}
-        oldest = self._oldest(unread) if unread else None
+        times = [each.timestamp()[1] for each in self._probe.first_messages(unread).values()]
+        oldest = min((milliseconds for milliseconds in times if milliseconds > 0), default=None)
         self._lag_known_at = time()
-        self._lag = max(0, self._lag_known_at - oldest) if oldest else 0
+        self._lag = max(0, self._lag_known_at - oldest / 1000) if oldest else 0
 
-    def _oldest(self, offsets: dict[PartitionKey, int]) -> float | None:
-        """The time of the earliest message at these offsets. Markers may be all that is there."""
-        self._peeker = self._peeker or clients.consumer(self._run.settings, _ONE_BATCH)
-        self._peeker.assign([TopicPartition(*key, offset) for key, offset in offsets.items()])
-        times, unanswered = [], set(offsets)
-        try:
-            while unanswered:
-                message = self._peeker.poll(TIMEOUT)
-                if message is None:
-                    raise Unavailable("kafka", "no answer to a fetch")
-                key = (message.topic() or "", message.partition() or 0)
-                if (error := message.error()) and error.code() not in _NOTHING_THERE:
-                    raise clients.translate(error, f"topic {key[0]}")
-                if key not in unanswered:
-                    continue
-                unanswered.remove(key)
-                # A reply holds one partition's batch, so this one must make way for the others.
-                self._peeker.incremental_unassign([TopicPartition(*key)])
-                kind, milliseconds = message.timestamp()
-                if not error and kind != TIMESTAMP_NOT_AVAILABLE:
-                    times.append(milliseconds / 1000)
-        finally:
-            self._peeker.unassign()
-        return min(times, default=None)
+    def _compare_logs(self) -> None:
+        """Readers check the message that they read last. In a rebuild, that isn't the furthest."""
+        read = {position.key: position for position in self._run.positions} | self._lead.read
+        for topic, partition in self._probe.diverged({k: p.last_read for k, p in read.items()}):
+            raise Stale(f"{topic} partition {partition} no longer has what we read")
+        self._compared_at = time()
 
     def _keep_mirroring(self) -> None:
         while True:

@@ -1,33 +1,48 @@
 """Comparing the positions in PostgreSQL with what Kafka holds now."""
 
+from collections.abc import Iterable
+from contextlib import closing
 from typing import NamedTuple
 
 from dataflow.errors import Fatal
-from dataflow.kafka.cluster import Cluster
+from dataflow.kafka.cluster import Cluster, PartitionKey, Topic
+from dataflow.kafka.probe import Probe, fingerprint
+from dataflow.kafka.reader import Place, Reader
 from dataflow.store import positions
 from dataflow.store.connection import Connection
 from dataflow.store.positions import Position
 from dataflow.store.sql import queries
+from dataflow.telemetry.logs import log
 
 
 class Partition(NamedTuple):
     stored: Position
     start: int  # the first offset that Kafka still has
+    compacted_to: int = 0  # past the last unread offset that compaction has removed
 
     @property
     def gap(self) -> range:
-        """The offsets that expired before we had read them."""
-        return range(self.stored.position, self.start)
+        """The unread offsets that have expired, or among which compaction has removed some."""
+        return range(self.stored.position, max(self.start, self.compacted_to))
 
     def opening(self, *, replay: bool) -> Position:
         offset = max(self.start, 0 if replay else self.stored.replay_position)
         return self.stored._replace(
-            position=max(self.stored.position, offset), replay_position=offset
+            position=max(self.stored.position, offset),
+            replay_position=offset,
+            accepted_to=max(self.stored.accepted_to, self.compacted_to),
         )
 
     def describe_gap(self) -> str:
         topic, partition = self.stored.key
-        return f"{topic} partition {partition}, offsets {self.gap[0]} to {self.gap[-1]}"
+        among = "among " if self.compacted_to else ""
+        return f"{topic} partition {partition}, {among}offsets {self.gap[0]} to {self.gap[-1]}"
+
+
+def place(position: Position) -> Place:
+    """What to assign to a reader."""
+    settled_to = max(position.position, position.accepted_to)
+    return Place(position.replay_position, position.last_read, settled_to)
 
 
 def survey(connection: Connection, cluster: Cluster) -> list[Partition]:
@@ -37,28 +52,55 @@ def survey(connection: Connection, cluster: Cluster) -> list[Partition]:
     """
     stored = positions.current(connection, cluster.settings.inputs)
     topics = cluster.inputs(identified=any(position.kafka_id for position in stored))
-    keys = [(name, number) for name, topic in topics.items() for number in range(topic.partitions)]
-    starts, ends = cluster.starts(keys), cluster.ends(keys)
-
+    starts, tips = cluster.starts(_keys(topics)), cluster.tips(_keys(topics))
+    held = {key: range(start, tips[key]) for key, start in starts.items()}
+    kept = {each.key for each in intact(cluster, topics, stored)}
     found = []
     for name, topic in topics.items():
-        known = {p.partition: p for p in stored if (p.topic, p.kafka_id) == (name, topic.kafka_id)}
-        shrunk = [p for p in known.values() if p.position > ends.get(p.key, -1)]
-        if known and not shrunk:
-            number = known[0].topic_number
-        else:
-            # Offsets will be used a second time, so origins need a number of their own.
-            number = queries.add_topic(connection, name=name, kafka_id=topic.kafka_id)
-        if shrunk and not topic.kafka_id:
-            known = {}  # made again, for all that we can tell
-        for partition in range(topic.partitions):
-            start, before = starts[name, partition], known.get(partition)
-            offsets = (0, 0, 0) if before is None else before[-3:]
-            if before in shrunk:
-                offsets = (start, start, start)  # the broker lost the end of this log
-            position = Position(name, topic.kafka_id, number, partition, *offsets)
-            found.append(Partition(position, start))
-    return found
+        before = [position for position in stored if position.topic == name]
+        found += _carry_over(connection, name, topic, before, kept, held)
+
+    # A position that an earlier release stored has no message to be checked by.
+    unmarked = {
+        p.key: p.position - 1 for p in found if p.position > starts[p.key] if not p.last_read
+    }
+    with closing(Probe(cluster)) as probe:
+        messages = probe.first_messages(unmarked)
+    last = {key: fingerprint(m) for key, m in messages.items() if m.offset() == unmarked[key]}
+    return [
+        Partition(each._replace(last_read=last.get(each.key, each.last_read)), starts[each.key])
+        for each in found
+    ]
+
+
+def intact(
+    cluster: Cluster, topics: dict[str, Topic], stored: Iterable[Position]
+) -> list[Position]:
+    """Those positions that are in the logs that Kafka has now, and not in earlier ones."""
+    tips = cluster.tips(_keys(topics))
+    held = [
+        each
+        for each in stored
+        if topics[each.topic].may_be(each.kafka_id) and each.position <= tips.get(each.key, -1)
+    ]
+    with closing(Probe(cluster)) as probe:
+        diverged = probe.diverged({each.key: each.last_read for each in held})
+    return [each for each in held if each.key not in diverged]
+
+
+def with_compaction(cluster: Cluster, partition: Partition) -> Partition:
+    """Reads all that is unread, to find what compaction has removed from it."""
+    key, opening = partition.stored.key, partition.opening(replay=False)
+    before = {key[1]: Place(max(opening.position, opening.accepted_to))}
+    holes = []
+    with closing(Reader(cluster, key[0], refuse_holes=False)) as reader:
+        reader.assign(before)
+        for messages in reader.read_to({key[1]: cluster.ends([key])[key]}):
+            holes += reader.holes(messages, before)
+            before = reader.places
+    with closing(Probe(cluster)) as probe:
+        removed = (hole.stop for _, hole in reversed(holes) if not probe.is_filled(key, hole))
+        return partition._replace(compacted_to=next(removed, 0))
 
 
 def accept_gaps(connection: Connection, partitions: list[Partition], accepted_by: str) -> None:
@@ -80,3 +122,41 @@ def refuse_gaps(partitions: list[Partition]) -> None:
             f"Events expired in Kafka before they were read: {'; '.join(gaps)}. No row was "
             "touched. To go on without them, run `agent-performance accept-gap`."
         )
+
+
+def _carry_over(
+    connection: Connection,
+    name: str,
+    topic: Topic,
+    before: list[Position],
+    kept: set[PartitionKey],
+    held: dict[PartitionKey, range],
+) -> list[Position]:
+    """One topic's positions, from those that were stored and those of them that are intact."""
+    same = [each for each in before if topic.may_be(each.kafka_id)]
+    diverged = [each.partition for each in same if each.key not in kept]
+    kafka_id = topic.kafka_id or (same[0].kafka_id if same else "")
+    if same and not diverged:
+        number, origin_id = same[0].topic_number, same[0].origin_id
+        if kafka_id != same[0].kafka_id:
+            queries.set_topic_id(connection, number=number, kafka_id=kafka_id)
+    else:
+        # Offsets will be used a second time, so origins need a number and an id of their own.
+        number = queries.add_topic(connection, name=name, kafka_id=kafka_id)
+        origin_id = f"{kafka_id}/{number}" if diverged else kafka_id
+    if diverged:
+        log.warning("log-diverged", topic=name, partitions=diverged)
+
+    found = {n: Position(name, "", 0, n, origin_id=origin_id) for n in range(topic.partitions)}
+    for old in same:
+        if old.key in kept:
+            found[old.partition] = old
+        elif old.partition in found:
+            # Without an id it may have been made again, and then what has expired is a gap.
+            start, tip = held[old.key].start if old.kafka_id else 0, held[old.key].stop
+            found[old.partition] = found[old.partition].at(start)._replace(reread_to=tip)
+    return [each._replace(kafka_id=kafka_id, topic_number=number) for each in found.values()]
+
+
+def _keys(topics: dict[str, Topic]) -> list[PartitionKey]:
+    return [(name, number) for name, topic in topics.items() for number in range(topic.partitions)]

@@ -89,6 +89,11 @@ class Topics:
         own["max.in.flight"] = 1  # or a first batch, refused by a new leader, may be overtaken
         return Producer(self._client_config | own | (config or {}))
 
+    def reconnect(self):
+        """Send through a new producer. The old one remembers a log that has been replaced."""
+        self._producer.close()
+        self._producer = self.producer()
+
     def message(self, event, *, topic=None, headers=None, partition=-1, **fields):
         """The event on the topic for its kind, keyed by accrual. `fields` change its payload."""
         topic = topic or (self.created if event.kind == "Created" else self.status)

@@ -6,21 +6,21 @@ from contextlib import closing
 from time import monotonic
 from typing import NamedTuple
 
-from confluent_kafka import Consumer, KafkaError, Message, TopicPartition
+from confluent_kafka import Message
 
 from dataflow.correction.intake.letters import Letter
 from dataflow.errors import Unavailable
-from dataflow.kafka import clients
+from dataflow.kafka import reader
 from dataflow.kafka.cluster import TIMEOUT, Cluster
 from dataflow.kafka.headers import headers_of
 from dataflow.settings import KafkaSettings
+from dataflow.store.connection import Connection
+from dataflow.store.sql import queries
+from dataflow.telemetry.logs import log
 
 Place = tuple[int, int]  # partition, offset
 
 BATCH = 2_000
-
-_TUNING = {"fetch.queue.backoff.ms": 5, "queued.max.messages.kbytes": 8_192}
-_GONE = (KafkaError._AUTO_OFFSET_RESET, KafkaError._LOG_TRUNCATION)
 
 
 class Extent(NamedTuple):
@@ -34,38 +34,62 @@ class Dlq(Cluster):
     def __init__(self, settings: KafkaSettings) -> None:
         super().__init__(settings)
         self.topic = settings.dlq_topic
-        self._consumer: Consumer | None = None
-        self._reading: dict[int, int] = {}
+        self._reader: reader.Reader | None = None
+        self._stored: dict[int, reader.Place] = {}
 
     def close(self) -> None:
-        if self._consumer:
-            self._consumer.close()
-        self._consumer, self._reading = None, {}
+        if self._reader:
+            self._reader.close()
+        self._reader = None
 
     def extent(self) -> Extent:
-        metadata = self._metadata()
-        if self.topic not in metadata.topics:
-            return Extent("", {})
-        has_ids = metadata.controller_id in metadata.brokers
-        kafka_id = str(self._describe([self.topic])[self.topic].topic_id) if has_ids else ""
-        keys = [(self.topic, partition) for partition in metadata.topics[self.topic].partitions]
-        starts, ends = self.starts(keys), self.ends(keys)
-        return Extent(kafka_id, {key[1]: range(starts[key], ends[key]) for key in keys})
+        topic = self.topics([self.topic]).get(self.topic)
+        return Extent(topic.kafka_id, self.held(self.topic, topic)) if topic else Extent("", {})
+
+    def load_positions(self, connection: Connection, kafka_id: str) -> dict[int, int]:
+        """How far each partition has been filed. `read` checks the letter before each position."""
+        rows = queries.dlq_places(connection, topic=self.topic, kafka_id=kafka_id)
+        self._stored = {partition: reader.Place(at, tuple(last)) for partition, at, last in rows}
+        return {partition: place.offset for partition, place in self._stored.items()}
+
+    def store_positions(self, connection: Connection, kafka_id: str) -> None:
+        """Those after the last `read`, in one transaction with the cases that they cover."""
+        assert self._reader is not None
+        log_id = {"topic": self.topic, "kafka_id": kafka_id}
+        moved = [
+            log_id | {"partition": partition, "position": at.offset, "last_read": [*at.last_read]}
+            for partition, at in self._reader.places.items()
+            if at != self._stored.get(partition)
+        ]
+        queries.set_dlq_place(connection, moved)
 
     def read(self, positions: dict[int, int], wait: float) -> tuple[list[Letter], dict[int, int]]:
-        """Some letters from `positions` on, and the positions after them."""
-        self._consumer = self._consumer or clients.consumer(self.settings, _TUNING)
-        if positions != self._reading:
-            self._consumer.assign([TopicPartition(self.topic, *at) for at in positions.items()])
-        letters, after, self._reading = [], positions.copy(), {}
-        for event in self._consumer.consume(BATCH, wait):
-            partition, offset = event.partition() or 0, event.offset() or 0
-            if self._is_letter(event):
-                letters.append(_letter(event))
-                offset += 1
-            after[partition] = max(after[partition], offset)
-        self._reading = after.copy()
-        return letters, after
+        """Some letters from `positions` on, and the positions after them.
+
+        A partition that has diverged goes back to its start. No letter gets a second case.
+        """
+        self._reader = self._reader or reader.Reader(self, self.topic, refuse_holes=False)
+        if positions != self._positions():
+            known = {
+                (p, at.offset): at
+                for p, at in (*self._reader.places.items(), *self._stored.items())
+                if at.last_read
+            }
+            self._reader.assign(
+                {p: known.get((p, at), reader.Place(at)) for p, at in positions.items()}
+            )
+        try:
+            messages, _ = self._reader.read(BATCH, wait)
+        except reader.LogChanged as change:
+            partition, key = change.partition, (self.topic, change.partition)
+            start = self.starts([key])[key]
+            if (expired := start - positions[partition]) > 0:
+                log.warning("dlq-gap", partition=partition, expired_unread=expired)
+            else:
+                log.warning("log-diverged", topic=self.topic, partitions=[partition])
+            self._reader.assign(self._reader.places | {partition: reader.Place(start)})
+            messages = []
+        return list(map(_letter, messages)), self._positions()
 
     def fetch(self, places: Iterable[Place]) -> dict[Place, Letter]:
         """The letters at those places, unless they have expired."""
@@ -76,14 +100,14 @@ class Dlq(Cluster):
             if offset in held.get(partition, ()):
                 wanted[partition].append(offset)
         found: dict[Place, Letter] = {}
-        with closing(Dlq(self.settings)) as reader:
+        with closing(Dlq(self.settings)) as dlq:
             positions: dict[int, int] = {}
             moved_at = monotonic()
             while wanted:
                 # Reading through a short gap is quicker than asking the broker anew.
                 if any(left[-1] - positions.get(p, -BATCH) >= BATCH for p, left in wanted.items()):
                     positions = {partition: left[-1] for partition, left in wanted.items()}
-                letters, after = reader.read(positions, 0.02)
+                letters, after = dlq.read(positions, 0.02)
                 if after != positions:
                     positions, moved_at = after, monotonic()
                 elif monotonic() - moved_at > 2 * TIMEOUT:
@@ -96,14 +120,9 @@ class Dlq(Cluster):
                         del wanted[partition]
         return found
 
-    def _is_letter(self, event: Message) -> bool:
-        """Otherwise it is the end of a partition, which says where that is."""
-        error = event.error()
-        if error is None or error.code() == KafkaError._PARTITION_EOF:
-            return error is None
-        if error.code() in _GONE:
-            raise Unavailable("kafka", f"topic {self.topic} no longer has the offset being read")
-        raise clients.translate(error, f"topic {self.topic}")
+    def _positions(self) -> dict[int, int]:
+        places = self._reader.places if self._reader else {}
+        return {partition: place.offset for partition, place in places.items()}
 
 
 def _letter(message: Message) -> Letter:
