@@ -89,7 +89,8 @@ def test_whole_disk_restored_under_a_running_worker_is_noticed_in_the_same_leade
     topics, kafka = deployment.topics, deployment.topics.kafka
     kept, lost, new = created(1), created(20), [created(300), created(4000)]
     data, copy = kafka.log.parent / "data", kafka.log.parent / "older"
-    furthest = "SELECT last_read FROM rewards.agent_performance_positions WHERE position > 0 ORDER BY topic_number"
+    furthest = """SELECT last_read FROM rewards.agent_performance_positions
+                  WHERE position > 0 ORDER BY topic_number"""
     assert deployment.command("init").returncode == 0
     send(topics, kept)
     with operations.down(kafka, cleanly=True):
