@@ -94,8 +94,8 @@ class Draft(Struct, omit_defaults=True):
         if self.has_unreadable_time:
             return f"its {OCCURRED} can't be read, so a repair would get Kafka's time"
         names = {fold_name(name.partition(".")[0]) for name in self.strays}
-        if self.unstated is None and names - IGNORED:
-            return f"one of its unknown fields may be its {REASON} or its {OCCURRED}"
+        if self.unstated is None and (names - IGNORED or self.form == "double-encoded"):
+            return f"it may state its {REASON} or its {OCCURRED} under another name"
         return None
 
     def leaves_out(self, field: str) -> bool:

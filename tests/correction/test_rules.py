@@ -106,6 +106,7 @@ def _payment(amount, end=b"}"):
         (b'{"CurrencyId":"RUB","Value":"617 RUB"}', b"}"),
         (b'{"CurrencyId":"RUB","Value":1e1000000}', b"}"),
         (b'null,"Paid":400', b"}"),
+        (b'null,"OccurredAt":"2026-03-01T12:00:00Z","Note":"400 paid at 12:00"', b"}"),
         (b"1234", b"}"),
     ],
 )
@@ -159,6 +160,7 @@ def test_the_standing_rule_covers_nothing_else(event, known):
         (PAID, {"faults": {"AgentUserId": {"problem": "missing"}}}),
         (PAID, {"faults": {"AccrualId": {"problem": "missing"}}, "hints": {"key": DEAL.accrual}}),
         (PAID, {"faults": {}, "form": "cut-short"}),
+        (PAID, {"faults": {}, "form": "double-encoded"}),
         (
             DEAL.cancelled(reason=None),
             {"faults": {AMOUNT: {"problem": "malformed", "seen": "1 234"}}, "strays": ["Cause"]},

@@ -211,7 +211,7 @@ def _may_be_elsewhere(body: dict[str, Any], payload: dict[str, Any], checker: Ch
         unread += _leaves({k: v for k, v in body.items() if fold_name(k) in misplaced})
     fields = set()
     for name, text in unread:
-        if not _holds_a_date(text):
+        if not (_holds_a_date(text) and privacy.has_safe_shape(COMPLETED, text)):
             fields |= {ACCRUAL, AGENT, TENANT, AMOUNT, CURRENCY}
             fields |= set() if values.respell_guid(text) else {REASON}
         if "status" in name.lower() or checker.passes(KIND, text):
