@@ -19,12 +19,14 @@ from dataflow.store.connection import session
 
 @click.command()
 @click.option("--undo", is_flag=True, help="Put the old counters and offsets back.")
+@click.option("--lose-history", is_flag=True, help="Go on although rows hold history that we lack.")
 @changing.request_options(needs_reason=False)
-def adopt(undo: bool, request: changing.Request) -> None:
+def adopt(undo: bool, lose_history: bool, request: changing.Request) -> None:
     """Take the table over from the old consumer, after a run in shadow.
 
     It saves the old counters and the group's offsets, and writes our rows, in one transaction.
-    It refuses while the group has live members, or the table can't hold our values exactly.
+    It refuses while the group has live members, the table can't hold our values exactly, or a row
+    would lose history that the ledger lacks.
 
     \b
     Examples:
@@ -32,6 +34,8 @@ def adopt(undo: bool, request: changing.Request) -> None:
       agent-performance adopt --reason "CHG-1042"
       agent-performance adopt --undo
     """
+    if undo and lose_history:
+        raise click.UsageError("--lose-history doesn't go with --undo.")
     settings, author = Settings.load(), request.author
     plan: Adoption | UndoneAdoption
     with session(settings) as connection:
@@ -49,8 +53,8 @@ def adopt(undo: bool, request: changing.Request) -> None:
             plan = changing.carry_out(
                 request,
                 partial(adoption.preview, *where),
-                partial(adoption.adopt, *where, author),
-                partial(_show_adoption, whole=request.dry_run),
+                partial(adoption.adopt, *where, author, lose_history=lose_history),
+                partial(_show_adoption, whole=request.dry_run, lose_history=lose_history),
             )
             done = "the table is ours. A running worker leaves shadow by itself."
     result = structs.asdict(plan) | {"expired": [span._asdict() for span in plan.expired]}
@@ -59,7 +63,7 @@ def adopt(undo: bool, request: changing.Request) -> None:
     changing.conclude(request, result, done)
 
 
-def _show_adoption(plan: Adoption, err: bool, *, whole: bool) -> str:
+def _show_adoption(plan: Adoption, err: bool, *, whole: bool, lose_history: bool) -> str:
     print_lines([difference_line(row) for row in plan.rows], whole=whole, err=err)
     lines = [
         f"Rows that change: {len(plan.rows):,}.",
@@ -70,6 +74,10 @@ def _show_adoption(plan: Adoption, err: bool, *, whole: bool) -> str:
     if plan.expired:
         lines.append("Our numbers lack the expired events, unless they have been imported.")
     click.echo("\n".join(lines), err=err)
+    if not (lose_history or whole):
+        plan.refuse_to_lose_history()
+    elif not lose_history and plan.losing_history:
+        click.echo("It will refuse to lose history: import that, or pass --lose-history.", err=err)
     return "Replace the old consumer's counters with ours?"
 
 

@@ -1,8 +1,9 @@
-"""What `void` and `supersede` share: naming the facts, and showing the amendment."""
+"""`agent-performance void` and `supersede`."""
 
 from datetime import datetime
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -18,10 +19,10 @@ from dataflow.settings import DatabaseSettings, Topics
 from dataflow.store.amendments import Offsets, Selection
 from dataflow.store.connection import session
 
-amendment_options = options(
+_amendment_options = options(
     click.option("--accrual", "accruals", type=GUID, multiple=True, help="May be repeated."),
     click.option("--file", type=FILE, help="Accrual ids: one a line, or a CSV column accrual_id."),
-    click.option("--since", type=INSTANT, help="Event time, included."),
+    click.option("--since", type=INSTANT, help="Event time, included. Undated facts have none."),
     click.option("--until", type=INSTANT, help="Event time, left out."),
     click.option(
         "--offsets",
@@ -41,7 +42,41 @@ _NOTHING = {
 }
 
 
-def run(
+@click.command()
+@click.option("--undo", is_flag=True, help="Bring voided facts back.")
+@_amendment_options
+def void(undo: bool, **given: Any) -> None:
+    """Take facts out of the counters, such as those of phantom accruals.
+
+    They stay in the ledger, marked, so no replay brings them back. A fact must meet every
+    condition that you give.
+
+    \b
+    Examples:
+      agent-performance void --accrual 9b2f6c1e-5a0d-4c8e-b7a3-1d2e3f4a5b6c --reason "Test deal"
+      agent-performance void --offsets created:3:1200-1750 --dry-run
+      agent-performance void --undo --file ids.txt --reason "They were real" --yes
+    """
+    _run("restore" if undo else "void", **given)
+
+
+@click.command()
+@_amendment_options
+def supersede(**given: Any) -> None:
+    """Let the conflicting later event win over the counted one.
+
+    Name the counted facts, which are the wrong ones. Where a fact has several conflicts, the
+    latest wins. A voided fact counts again, in its new terms.
+
+    \b
+    Examples:
+      agent-performance supersede --since 2026-03-01T09:00Z --until 2026-03-01T11:30Z --dry-run
+      agent-performance supersede --file ids.txt --reason "Amounts were sent times 100"
+    """
+    _run("supersede", **given)
+
+
+def _run(
     action: Action,
     *,
     accruals: tuple[str, ...],

@@ -97,3 +97,5 @@ def conclude(request: Request, result: dict[str, object], done: str) -> None:
         click.echo(f"Amendment {result['amendment']}: {done}")
     elif request.dry_run:
         click.echo("This was a dry run. Nothing was changed.")
+    else:
+        click.echo("Nothing was changed.")

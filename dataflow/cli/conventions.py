@@ -1,6 +1,5 @@
 """What every command does alike. Results go to stdout; progress and questions to stderr."""
 
-import json
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -11,9 +10,8 @@ from getpass import getuser
 from typing import Any
 
 import click
-import msgspec
 
-from dataflow.admin.reports.display import figure
+from dataflow.admin.reports.display import figure, to_json
 from dataflow.errors import Fatal
 
 Decorator = Callable[[Any], Any]
@@ -38,12 +36,6 @@ def login() -> str:
         return getuser()
     except (KeyError, OSError):  # a container's user often has no name
         return f"uid {os.getuid()}"
-
-
-def to_json(value: object, indent: int | None = None) -> str:
-    """Structs, dataclasses and plain values. An amount is a string, with no exponent."""
-    plain = msgspec.to_builtins(value, builtin_types=(Decimal,))
-    return json.dumps(plain, indent=indent, default="{:f}".format)
 
 
 def print_json(value: object) -> None:

@@ -3,19 +3,23 @@
 import click
 
 from dataflow.admin.reports import explanation
-from dataflow.admin.reports.entries import Entry, Explanation
+from dataflow.admin.reports.explanation import Entry, Explanation
 from dataflow.cli.conventions import json_option, print_json, print_table
 from dataflow.cli.parameters import GUID
-from dataflow.cli.rows import HEADERS, SHADOW, cells
+from dataflow.cli.rows import HEADERS, SET_ASIDE, SHADOW, cells
 from dataflow.domain.accruals import CANCELLED_ELSEWHERE, PAID_AND_CANCELLED
+from dataflow.domain.facts import Fact
 from dataflow.errors import Fatal
 from dataflow.settings import DatabaseSettings
 from dataflow.store.connection import session
+from dataflow.store.explanations import About
+from dataflow.store.table import COUNTERS
 
 _REMARKS = {
     "voided": "set aside: voided",
     "other-currency": "set aside: not the row's currency",
     "awaits-creation": "its creation hasn't come",
+    "unmapped-reason": "its reason has no mapping, so the deal stays won",
     PAID_AND_CANCELLED: "anomaly: also paid, and that stays",
     CANCELLED_ELSEWHERE: "anomaly: created in another row or currency",
 }
@@ -44,7 +48,7 @@ def explain(agent: str | None, tenant: str | None, accrual: str | None, as_json:
         if agent:
             found = explanation.of_agent(connection, agent, tenant)
         else:
-            found = explanation.of_accrual(connection, str(accrual))
+            found = explanation.explain(connection, About([str(accrual)]))
     if found.is_empty:
         subject = f"agent {agent}" if agent else f"accrual {accrual}"
         raise Fatal(f"Nothing is known of {subject}{' in that tenant' if tenant else ''}.")
@@ -57,15 +61,13 @@ def explain(agent: str | None, tenant: str | None, accrual: str | None, as_json:
 
 
 def _print_facts(found: Explanation) -> None:
-    headers = ("Accrual", "Fact", "Amount", "Currency", "Won", "Lost", "Accrued", "Paid")
+    headers = ("Accrual", "Fact", "Amount", "Currency", *map(str.title, COUNTERS))
     by_row: dict[tuple[str, str], list[tuple[object, ...]]] = {}
-    for fact in found.facts:
-        added = fact.added
-        steps = (added.won, added.lost, added.accrued, added.paid) if added else (0, 0, 0, 0)
-        remarks = [_REMARKS[remark] for remark in (fact.set_aside, *fact.notes) if remark]
-        time = fact.completed_at or fact.occurred_at
-        by_row.setdefault((fact.agent_user_id, fact.tenant_id), []).append(
-            (*_what(fact), *(step or None for step in steps), time, fact.origin, "; ".join(remarks))
+    for entry in found.facts:
+        steps = [(entry.added or {}).get(name) or None for name in COUNTERS]
+        remarks = [_REMARKS[remark] for remark in (entry.set_aside, *entry.notes) if remark]
+        by_row.setdefault((entry.fact.agent_user_id, entry.fact.tenant_id), []).append(
+            (*_what(entry.fact), *steps, entry.time or "undated", entry.origin, "; ".join(remarks))
         )
     for (agent, tenant), lines in sorted(by_row.items()):
         title = f"Facts of agent {agent} in tenant {tenant}, and what each added"
@@ -75,6 +77,8 @@ def _print_facts(found: Explanation) -> None:
 def _print_history(found: Explanation) -> None:
     title = "Set aside: conflicts, which disagree with the counted fact"
     print_table(title, _TERMS, map(_terms, found.conflicts))
+    title = "Set aside: unknown statuses, until `agent-performance cases map ToStatus OLD NEW`"
+    print_table(title, _TERMS, map(_terms, found.unknown_statuses))
     print_table(
         "Amendments, each with the terms that it met",
         ("Number", "When", "By", "Outcome", *_TERMS, "Reason"),
@@ -111,16 +115,27 @@ def _print_rows(found: Explanation) -> None:
         if row.table and not row.agrees:
             lines.append((row.agent_user_id, row.tenant_id, *cells(row.table), "table"))
     print_table("Rows", ("Agent", "Tenant", *HEADERS, "According to"), lines)
+    print_table(
+        "Undated: in the rows above, but in no period",
+        ("Agent", "Tenant", *map(str.title, COUNTERS)),
+        [(r.agent_user_id, r.tenant_id, *r.undated.values()) for r in found.rows if r.undated],
+    )
+    print_table(
+        SET_ASIDE,
+        ("Agent", "Tenant", *HEADERS),
+        [(r.agent_user_id, r.tenant_id, *cells(each)) for r in found.rows for each in r.set_aside],
+    )
     if found.shadow:
         click.echo(SHADOW)
     elif not all(row.agrees for row in found.rows):
         click.echo("The table has drifted from the ledger. `agent-performance rebuild` mends it.")
 
 
-def _what(fact: Entry) -> tuple[object, ...]:
+def _what(fact: Fact) -> tuple[object, ...]:
     kind = f"{fact.kind} ({fact.cancel_reason})" if fact.cancel_reason else fact.kind
     return fact.accrual_id, kind, fact.amount, fact.currency_id
 
 
-def _terms(fact: Entry) -> tuple[object, ...]:
-    return *_what(fact), fact.agent_user_id, fact.tenant_id, fact.completed_at, fact.origin
+def _terms(entry: Entry) -> tuple[object, ...]:
+    fact = entry.fact
+    return *_what(fact), fact.agent_user_id, fact.tenant_id, fact.completed_at, entry.origin

@@ -8,7 +8,7 @@ import click
 
 from dataflow.errors import Fatal, Stale, Unavailable
 
-# Each is the function of that name in the module of that name, imported only when it is called.
+# Each is the function of that name, in a module that is imported only when it is called.
 COMMANDS = (
     "demo",
     "status",
@@ -28,6 +28,8 @@ COMMANDS = (
     "rebuild",
     "accept-gap",
 )
+# Those that aren't in the module of their own name.
+_MODULES = {"wait": "status", "top": "show", "void": "amending", "supersede": "amending"}
 
 
 class _Commands(click.Group):
@@ -38,7 +40,8 @@ class _Commands(click.Group):
         if cmd_name not in COMMANDS:
             return None
         name = f"{cmd_name}_" if iskeyword(cmd_name) else cmd_name.replace("-", "_")
-        command: click.Command = getattr(import_module(f"dataflow.cli.{name}"), name)
+        module = import_module(f"dataflow.cli.{_MODULES.get(name, name)}")
+        command: click.Command = getattr(module, name)
         return command
 
     def invoke(self, ctx: click.Context) -> Any:

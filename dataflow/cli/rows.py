@@ -5,11 +5,12 @@ from typing import Final
 
 import click
 
-from dataflow.admin.reports.table import Counters
 from dataflow.cli.conventions import cell
+from dataflow.store.table import COUNTERS, Counters
 
-HEADERS: Final = ("Currency", "Won", "Lost", "Accrued", "Paid", "First activity", "Last activity")
+HEADERS: Final = ("Currency", *map(str.title, COUNTERS), "First activity", "Last activity")
 
+SET_ASIDE: Final = "Set aside: in a currency that the row doesn't show, so in no total above"
 SHADOW: Final = "In shadow: the table holds the old consumer's counters, not ours."
 
 

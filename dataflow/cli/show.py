@@ -1,21 +1,32 @@
-"""`agent-performance show`."""
+"""`agent-performance show` and `top`."""
+
+import csv
+import sys
+from itertools import groupby
 
 import click
+from msgspec import structs
 
 from dataflow.admin.reports import table
+from dataflow.admin.reports.display import csv_cell
 from dataflow.cli.conventions import json_option, print_json, print_table
 from dataflow.cli.parameters import GUID
-from dataflow.cli.rows import HEADERS, cells
+from dataflow.cli.rows import HEADERS, SET_ASIDE, cells
+from dataflow.domain import values
 from dataflow.errors import Fatal
 from dataflow.settings import DatabaseSettings
 from dataflow.store.connection import session
+from dataflow.store.table import COUNTERS
+
+_COLUMNS = ("rank", "agent_user_id", "currency_id", *COUNTERS.values(), "tenant_count")
+_HEADERS = ("Rank", "Agent", "Currency", *map(str.title, COUNTERS), "Agencies")
 
 
 @click.command()
 @click.argument("agent", type=GUID)
 @json_option
 def show(agent: str, as_json: bool) -> None:
-    """Show an agent's row for each agency, and the lifetime summary.
+    """Show an agent's row for each agency, the lifetime summary, and what is set aside.
 
     Exits 1 if the agent has no row.
 
@@ -34,3 +45,47 @@ def show(agent: str, as_json: bool) -> None:
     print_table(f"Agent {agent}", ("Tenant", *HEADERS, "Membership"), rows)
     lines = [(line.tenant_count, *cells(line)) for line in found.lifetime]
     print_table("Lifetime", ("Agencies", *HEADERS), lines)
+    others = [(each.tenant_id, *cells(each)) for each in found.set_aside]
+    print_table(SET_ASIDE, ("Tenant", *HEADERS), others)
+
+
+@click.command()
+@click.option("--by", type=click.Choice(list(COUNTERS)), default="accrued", show_default=True)
+@click.option("--tenant", type=GUID, help="Only this agency. Without it, lifetime totals.")
+@click.option("--currency", help="Only this currency.")
+@click.option("--limit", type=click.IntRange(1, 10**9), default=10, show_default=True)
+@click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")
+@json_option
+def top(
+    by: str, tenant: str | None, currency: str | None, limit: int, as_csv: bool, as_json: bool
+) -> None:
+    """Rank agents by a counter. Each currency has a ranking of its own.
+
+    \b
+    Examples:
+      agent-performance top --by won
+      agent-performance top --tenant 7e4a4700-0000-4000-8000-000000000001 --limit 100 --csv
+    """
+    if as_csv and as_json:
+        raise click.UsageError("Give --csv or --json, not both.")
+    try:
+        currency = None if currency is None else values.currency(currency)
+    except values.Invalid:
+        raise click.UsageError("--currency takes a GUID, a code or an integer.") from None
+    with session(DatabaseSettings.load()) as connection:
+        best = table.top(connection, by, tenant_id=tenant, currency_id=currency, limit=limit)
+    lines = [
+        {"rank": rank, **structs.asdict(line)}
+        for _, ranking in groupby(best, lambda line: line.currency_id)
+        for rank, line in enumerate(ranking, 1)
+    ]
+    rows = [[line[column] for column in _COLUMNS] for line in lines]
+    if as_json:
+        print_json(lines)
+    elif as_csv:
+        writer = csv.writer(sys.stdout, lineterminator="\n")
+        writer.writerows([_COLUMNS, *(map(csv_cell, row) for row in rows)])
+    elif rows:
+        print_table(f"Top agents by {by}, in {tenant or 'all their agencies'}", _HEADERS, rows)
+    else:
+        click.echo("There are no such rows.")

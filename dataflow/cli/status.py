@@ -1,4 +1,7 @@
-"""`agent-performance status`."""
+"""`agent-performance status` and `wait`."""
+
+from collections.abc import Collection
+from itertools import islice
 
 import click
 from msgspec import structs
@@ -6,10 +9,12 @@ from msgspec import structs
 from dataflow.admin.reports import worker_status
 from dataflow.admin.reports.findings import findings
 from dataflow.cli.conventions import cell, json_option, print_json, print_table, progress
+from dataflow.cli.parameters import SECONDS
 from dataflow.cli.rows import SHADOW
 from dataflow.errors import Fatal, Unavailable
 from dataflow.kafka.cluster import Cluster
 from dataflow.settings import Settings
+from dataflow.store import explanations
 from dataflow.store.connection import session
 
 
@@ -20,7 +25,6 @@ from dataflow.store.connection import session
 def status(context: click.Context, check: bool, as_json: bool) -> None:
     """Say what the worker is doing, how far behind it is, and what needs a look.
 
-    Positions are stored once an epoch (the worker's -s), so a live worker shows a little lag.
     If Kafka can't be asked, it prints the rest and exits 1.
 
     \b
@@ -29,7 +33,7 @@ def status(context: click.Context, check: bool, as_json: bool) -> None:
       agent-performance status --json | jq .lag
     """
     settings = Settings.load()
-    partitions, dead_letters, trouble = None, None, None
+    partitions, dead_letters, failure = None, None, None
     with session(settings) as connection:
         worker = worker_status.worker(connection)
         try:
@@ -37,16 +41,19 @@ def status(context: click.Context, check: bool, as_json: bool) -> None:
             partitions = worker_status.partitions(connection, cluster)
             dead_letters = cluster.size(settings.dlq_topic)
         except (Unavailable, Fatal) as error:
-            trouble = error
+            failure = error
         lag = None if partitions is None else sum(each.lag for each in partitions)
         if not as_json:
             _print_progress(worker, partitions or [], lag)
         with progress("Counting the ledger's new facts"):
             found = findings(connection)
+        statuses = explanations.count_unknown_statuses(connection)
+        reasons = explanations.unmapped_reasons(connection)
 
     if as_json:
         kafka = {"lag": lag, "dead_letters": dead_letters, "partitions": partitions}
-        print_json(structs.asdict(worker) | structs.asdict(found) | kafka)
+        unmapped = {"unknown_statuses": statuses, "unmapped_cancel_reasons": reasons}
+        print_json(structs.asdict(worker) | structs.asdict(found) | unmapped | kafka)
     else:
         counts: list[tuple[int | None, str]] = [
             (dead_letters, "dead letters in the DLQ"),
@@ -55,12 +62,41 @@ def status(context: click.Context, check: bool, as_json: bool) -> None:
             (found.anomalies, "anomalies"),
             (found.currency_clashes, "rows with a currency clash"),
             (found.awaiting_creation, "facts waiting for their creation"),
+            (sum(statuses.values()), f"events with an unknown status{_first_few(statuses)}"),
+            (len(reasons), f"cancel reasons with no mapping{_first_few(reasons)}"),
         ]
         print_table("To look at", ("Count", "Of"), [row for row in counts if row[0] is not None])
-    if trouble:
-        raise trouble
+    if failure:
+        raise failure
     if check and worker.mode != "live":
         context.exit(3)
+
+
+@click.command()
+@click.option("--timeout", type=SECONDS, default=60, show_default=True, help="In seconds.")
+@json_option
+def wait(timeout: float, as_json: bool) -> None:
+    """Wait until everything that is in Kafka now is visible in PostgreSQL.
+
+    Exits 0 then, and 1 if time runs out.
+
+    \b
+    Example:
+      agent-performance wait --timeout 120 && ./run-smoke-tests
+    """
+    settings = Settings.load()
+    with progress("Reading the topics") as advance:
+        unread = worker_status.wait(settings, Cluster(settings), timeout, advance)
+    with session(settings) as connection:
+        worker = worker_status.worker(connection)
+    left = sum(unread.values())
+    if as_json:
+        print_json({"visible": not unread, "unread": left, "shadow": worker.shadow})
+    if unread:
+        raise Fatal(f"Unread after {timeout:g} s: {left:,} offsets. The worker is {worker.mode}.")
+    if not as_json:
+        shadow = f"Everything is in the ledger. {SHADOW}"
+        click.echo(shadow if worker.shadow else "Everything is visible.")
 
 
 def _print_progress(
@@ -84,6 +120,10 @@ def _print_progress(
         ("Topic", "Partition", "Position", "End", "Lag", ""),
         [(p.topic, p.partition, p.position, p.end, p.lag, _remark(p)) for p in partitions],
     )
+
+
+def _first_few(names: Collection[str]) -> str:
+    return f": {', '.join(islice(names, 5))}{', ...' * (len(names) > 5)}" if names else ""
 
 
 def _remark(partition: worker_status.Partition) -> str:

@@ -17,8 +17,9 @@ from dataflow.admin.backfill.comparison import Mismatch
 from dataflow.admin.backfill.exports import read_export
 from dataflow.admin.backfill.statements import contract_for
 from dataflow.admin.reports import causes
+from dataflow.admin.reports.display import to_json
 from dataflow.admin.reports.verification import Difference, Tally, differences
-from dataflow.cli.conventions import cell, json_option, progress, to_json
+from dataflow.cli.conventions import cell, json_option, progress
 from dataflow.cli.parameters import FILE, decimal_mark_option
 from dataflow.cli.rows import SHADOW, change_line, contrast
 from dataflow.settings import DatabaseSettings

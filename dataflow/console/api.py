@@ -1,81 +1,33 @@
-"""The read API."""
+"""The read API. It answers with the same objects as `show --json` and `status --json`."""
 
-from datetime import datetime
-from decimal import Decimal
-from typing import Annotated
+from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, HTTPException, Request
+from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request, Response
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
-from msgspec import structs
-from pydantic import BaseModel, ConfigDict, Field, PlainSerializer
+from msgspec import Meta, Struct, json, structs
 
 from dataflow.admin.reports import table, worker_status
+from dataflow.admin.reports.display import to_json
 from dataflow.console.web import Console, guid
 from dataflow.correction.cases import listing
 
-Amount = Annotated[
-    Decimal,
-    PlainSerializer("{:f}".format, return_type=str),
-    Field(description="An exact decimal, with no exponent.", examples=["1500.50"]),
-]
 Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
 
 
-class _Model(BaseModel):
-    model_config = ConfigDict(from_attributes=True)
-
-
-class Problem(_Model):
+class Problem(Struct):
     detail: str
 
 
-class Counters(_Model):
-    currency_id: str | None
-    deals_won_count: int
-    deals_lost_count: int
-    commission_accrued_total: Amount
-    commission_paid_total: Amount
-    first_activity_at: datetime | None
-    last_activity_at: datetime | None
-
-
-class Row(Counters):
-    tenant_id: str
-    membership_status: str | None
-    version: int | None
-    updated_at: datetime | None
-
-
-class Lifetime(Counters):
-    tenant_count: int
-
-
-class Agent(_Model):
-    agent_user_id: str
-    rows: list[Row] = Field(description="One for each agency.")
-    lifetime: list[Lifetime] = Field(description="One for each currency.")
-
-
-class Partition(_Model):
-    topic: str
-    partition: int
-    position: int | None
-    end: int
-    lag: int
-
-
-class Status(_Model):
-    mode: worker_status.Mode
-    shadow: bool
-    rebuilding: bool
-    waiting_for: str | None
-    facts_synced: int
-    facts_to_sync: int | None
-    last_commit_at: datetime | None
-    conflicts: int
+class Status(worker_status.Worker, kw_only=True):
     open_cases: int
-    lag: int | None = Field(description="In offsets. Null while Kafka can't be asked.")
-    partitions: list[Partition] | None
+    lag: Annotated[int | None, Meta(description="In offsets. Null while Kafka can't be asked.")]
+    partitions: list[worker_status.Partition] | None
+
+
+_references, _SCHEMAS = json.schema_components(
+    [table.Agent, Status, Problem], ref_template="#/components/schemas/{name}"
+)
+_AGENT, _STATUS, _PROBLEM = ({"content": {"application/json": {"schema": r}}} for r in _references)
 
 
 async def client(request: Request, console: Console, bearer: Bearer) -> None:
@@ -89,25 +41,32 @@ async def client(request: Request, console: Console, bearer: Bearer) -> None:
 router = APIRouter(
     prefix="/api",
     dependencies=[Depends(client)],
-    responses={"4XX": {"model": Problem}, 401: {"model": Problem}, 503: {"model": Problem}},
+    responses={"4XX": _PROBLEM, 401: _PROBLEM, 503: _PROBLEM},
 )
 
 
-@router.get("/agents/{id}", responses={400: {"model": Problem}, 404: {"model": Problem}})
-def agent(console: Console, id: str) -> Agent:
-    """An agent's rows and lifetime summary."""
+def description(app: FastAPI) -> dict[str, Any]:
+    """The OpenAPI document."""
+    document = app.openapi()
+    return document | {"components": document["components"] | {"schemas": _SCHEMAS}}
+
+
+@router.get("/agents/{id}", responses={200: _AGENT, 400: _PROBLEM, 404: _PROBLEM})
+def agent(console: Console, id: str) -> Response:
+    """An agent's rows and lifetime summary. An amount is an exact decimal with no exponent."""
     with console.database.session() as connection:
         found = table.agent(connection, guid(id))
     if not found.rows:
         raise HTTPException(404, "No agent has that id.")
-    return Agent.model_validate(found)
+    return Response(to_json(found), media_type="application/json")
 
 
-@router.get("/status")
-def status(console: Console) -> Status:
+@router.get("/status", responses={200: _STATUS})
+def status(console: Console) -> Response:
     """What the worker is doing, and how far behind it is."""
     with console.database.session() as connection:
         worker = worker_status.worker(connection)
         open_cases = sum(group.cases for group in listing.groups(connection, ["open"]))
-    kafka = {"lag": console.background.lag, "partitions": console.background.partitions.value}
-    return Status.model_validate(structs.asdict(worker) | kafka | {"open_cases": open_cases})
+    lag, partitions = console.background.lag, console.background.partitions.value
+    found = Status(**structs.asdict(worker), open_cases=open_cases, lag=lag, partitions=partitions)
+    return Response(to_json(found), media_type="application/json")

@@ -64,7 +64,7 @@ def create(settings: ConsoleSettings, gate: Gate) -> FastAPI:
 
     @app.get("/api/openapi.json", include_in_schema=False, dependencies=[Depends(api.client)])
     def openapi() -> Response:
-        return JSONResponse(app.openapi())
+        return JSONResponse(api.description(app))
 
     app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
     app.include_router(api.router)

@@ -43,9 +43,10 @@ class Chart(NamedTuple):
         return [first + (last - first) * band / _BANDS for band in range(_BANDS + 1)]
 
 
-def draw(days: Days) -> Chart:
+def draw(days: Days) -> Chart | None:
     """The last two years with any activity. What came before is in the first point."""
-    order = sorted(days)
+    if not (order := sorted(filter(None, days))):
+        return None
     with localcontext(EXACT):
         accrued = [Decimal(0), *accumulate(days[day][0] for day in order)]
         paid = [Decimal(0), *accumulate(days[day][1] for day in order)]

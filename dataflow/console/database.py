@@ -6,9 +6,9 @@ from typing import Any
 
 from psycopg_pool import ConnectionPool
 
-from dataflow.admin.reports import table
 from dataflow.correction.drafts import AGENT, TENANT, Fields
 from dataflow.settings import DatabaseSettings
+from dataflow.store import table
 from dataflow.store.connection import Connection, connect, translated
 
 _PATIENCE_SECONDS = 10
@@ -43,5 +43,5 @@ class Database:
 
 def rows_named(connection: Connection, terms: Fields) -> list[table.AgentRow]:
     """The row that an event names, if there is one."""
-    rows = table.agent(connection, terms[AGENT]).rows if AGENT in terms else []
+    rows = table.of_agent(connection, terms[AGENT]) if AGENT in terms else []
     return [row for row in rows if row.tenant_id == terms.get(TENANT)]

@@ -16,5 +16,5 @@ def told(error: Exception, already: str | None = None) -> str:
         text = f"The console has a fault ({type(error).__name__}). Its log says where."
         where = [f"{frame.filename}:{frame.lineno}" for frame in extract_tb(error.__traceback__)]
     if text != already:
-        log.error("console-trouble", message=text, where=where[-5:])
+        log.error("console-error", message=text, where=where[-5:])
     return text

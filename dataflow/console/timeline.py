@@ -6,11 +6,10 @@ from decimal import Decimal, localcontext
 from msgspec import Struct
 
 from dataflow.domain.facts import EXACT
-from dataflow.store import runs
+from dataflow.store import amendments, explanations, runs
 from dataflow.store.connection import Connection, snapshot
-from dataflow.store.sql import queries
 
-Days = dict[date, tuple[Decimal, Decimal]]  # accrued, paid
+Days = dict[date | None, tuple[Decimal, Decimal]]  # accrued and paid; under None, the undated
 
 
 class Timeline(Struct, frozen=True):
@@ -23,21 +22,20 @@ def advanced(connection: Connection, known: Timeline) -> Timeline:
     """A new timeline, as of the latest commit. Days are in UTC."""
     with snapshot(connection), connection.unhurried():
         run = runs.latest(connection)
-        # A first load has no indexes yet, and is about to need the table's lock to build them.
-        if run is None or not queries.has_indexes(connection):
+        if run is None:
             return Timeline()
-        amendment = queries.last_amendment(connection)
+        amendment = amendments.latest(connection)
         if amendment != known.amendment or run.commit_number < known.commit_number:
             known = Timeline(amendment=amendment)
         if run.commit_number == known.commit_number:
             return known
-        queries.allow_memory(connection)
-        steps = list(queries.daily_totals(connection, since=known.commit_number))
+        if (steps := explanations.daily_totals(connection, known.commit_number)) is None:
+            return Timeline()
 
     currencies = {currency: days.copy() for currency, days in known.currencies.items()}
     with localcontext(EXACT):
-        for currency, day, accrued, paid in steps:
-            days = currencies.setdefault(currency, {})
-            before = days.get(day, (0, 0))
-            days[day] = before[0] + accrued, before[1] + paid
+        for step in steps:
+            days = currencies.setdefault(step.currency_id, {})
+            accrued, paid = days.get(step.day, (0, 0))
+            days[step.day] = accrued + step.accrued, paid + step.paid
     return Timeline(run.commit_number, amendment, currencies)

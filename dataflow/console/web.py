@@ -8,7 +8,6 @@ from fastapi import Depends, HTTPException, Query, Request
 from fastapi import Path as InPath
 from fastapi.responses import HTMLResponse, RedirectResponse
 
-from dataflow.admin.reports.table import COUNTERS
 from dataflow.console import wording
 from dataflow.console.access import Gate, Person
 from dataflow.console.background import Background
@@ -18,6 +17,7 @@ from dataflow.console.reviews import Reviews
 from dataflow.correction.drafts import FIELDS
 from dataflow.correction.intake.letters import is_repair
 from dataflow.domain import values
+from dataflow.store.table import COUNTERS
 
 PAGE = 50
 
@@ -63,6 +63,7 @@ async def reviewer(person: Annotated[Person, Depends(visitor)]) -> Person:
 
 
 Reviewer = Annotated[Person, Depends(reviewer)]
+Counter = Annotated[str, Query(pattern=f"^({'|'.join(COUNTERS)})?$")]
 CaseId = Annotated[int, InPath(ge=1, lt=2**63)]
 Cursor = Annotated[int, Query(ge=0, lt=2**63)]
 Cause = Annotated[str, Query(max_length=500, pattern=ONE_LINE)]

@@ -12,8 +12,8 @@ from dataflow import console as web
 from dataflow.admin.backfill.event_files import read_events
 from dataflow.admin.backfill.message import Message
 from dataflow.demo import mending, report
-from dataflow.demo.outcome import process
 from dataflow.demo.sandbox import Sandbox
+from dataflow.demo.summary import process
 from dataflow.demo.traffic import Traffic
 from dataflow.errors import Fatal
 
@@ -38,16 +38,16 @@ def run(events: Path | None, *, keep: bool) -> None:
 
     progress = Console(stderr=True).status("Starting PostgreSQL and Kafka")
     with progress, Sandbox() as sandbox:
-        outcome = process(
+        summary = process(
             sandbox, messages, lambda sent: progress.update(f"Running the flow: {sent:,} events")
         )
         progress.update("Running the corrector")
-        mended = mending.mend(sandbox) if outcome.dead_letters else None
+        mended = mending.mend(sandbox) if summary.dead_letters else None
         progress.stop()
-        for table in report.tables(outcome):
+        for table in report.tables(summary):
             console.print(table, "")
         if mended:
-            for part in report.corrections(mended, outcome.dead_letters.total()):
+            for part in report.corrections(mended, summary.dead_letters.total()):
                 console.print(part, "")
         if keep:
             _keep(sandbox, console)

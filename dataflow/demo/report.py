@@ -1,4 +1,4 @@
-"""The demo's outcome, as tables for a terminal."""
+"""The demo's summary, as tables for a terminal."""
 
 from collections.abc import Iterator
 
@@ -9,15 +9,16 @@ from rich.text import Text
 from dataflow.admin.reports.display import figure
 from dataflow.correction.settings import NEEDS_EXTRA, has_model
 from dataflow.demo.mending import Mending
-from dataflow.demo.outcome import Outcome
+from dataflow.demo.summary import Summary
+from dataflow.store.table import COUNTERS
 
 
-def tables(outcome: Outcome) -> Iterator[Table]:
-    if outcome.top_agents:
-        yield _top_agents(outcome)
-    yield _fates(outcome)
-    if outcome.dead_letters:
-        yield _dead_letters(outcome)
+def tables(summary: Summary) -> Iterator[Table]:
+    if summary.top_agents:
+        yield _top_agents(summary)
+    yield _fates(summary)
+    if summary.dead_letters:
+        yield _dead_letters(summary)
 
 
 def corrections(mending: Mending, dead_letters: int) -> Iterator[Table | Text]:
@@ -31,43 +32,42 @@ def corrections(mending: Mending, dead_letters: int) -> Iterator[Table | Text]:
         yield Text(NEEDS_EXTRA)
 
 
-def _top_agents(outcome: Outcome) -> Table:
-    numbers = map(_numbers, ("Won", "Lost", "Accrued", "Paid"))
+def _top_agents(summary: Summary) -> Table:
+    numbers = map(_numbers, map(str.title, COUNTERS))
     table = _table("Top agents, across their agencies", _words("Agent"), *numbers, _words(""))
-    for agent in outcome.top_agents:
-        counts = f"{agent.won:,}", f"{agent.lost:,}"
-        amounts = figure(agent.accrued), figure(agent.paid)
-        table.add_row(str(agent.id), *counts, *amounts, Text(agent.currency))
+    for agent in summary.top_agents:
+        figures = [figure(getattr(agent, column)) for column in COUNTERS.values()]
+        table.add_row(agent.agent_user_id, *figures, Text(agent.currency_id or ""))
     return table
 
 
-def _fates(outcome: Outcome) -> Table:
-    title = f"What became of {outcome.sent:,} event{'' if outcome.sent == 1 else 's'}"
+def _fates(summary: Summary) -> Table:
+    title = f"What became of {summary.sent:,} event{'' if summary.sent == 1 else 's'}"
     table = _table(title, _numbers("Events"), _words("Were"), _words("And so"))
-    statuses = ", ".join(status for status, _ in outcome.unknown_statuses.most_common(3))
+    statuses = ", ".join(status for status, _ in summary.unknown_statuses.most_common(3))
     fates = (
-        (outcome.facts, "new facts", f"recorded; rows in the table: {outcome.rows:,}"),
-        (outcome.duplicates - outcome.conflicts, "duplicates", "skipped"),
-        (outcome.conflicts, "conflicts", "skipped, and stored for a person"),
+        (summary.facts, "new facts", f"recorded; rows in the table: {summary.rows:,}"),
+        (summary.duplicates - summary.conflicts, "duplicates", "skipped"),
+        (summary.conflicts, "conflicts", "skipped, and stored for a person"),
         (
-            outcome.unknown_statuses.total(),
+            summary.unknown_statuses.total(),
             "unknown statuses",
-            f"skipped with a warning: {statuses}" if statuses else "skipped with a warning",
+            f"kept until someone maps them{f': {statuses}' if statuses else ''}",
         ),
-        (outcome.dead_letters.total(), "invalid", "sent to the DLQ"),
+        (summary.dead_letters.total(), "invalid", "sent to the DLQ"),
     )
     for count, kind, fate in fates:
         table.add_row(f"{count:,}", kind, Text(fate), style=None if count else "dim")
     return table
 
 
-def _dead_letters(outcome: Outcome) -> Table:
+def _dead_letters(summary: Summary) -> Table:
     table = _table("Dead letters, read back from the DLQ", _numbers("Events"), _words("Reason"))
-    if outcome.first_lines:
+    if summary.first_lines:
         table.add_column("Lines")
-    for reason, count in sorted(outcome.dead_letters.items(), key=lambda item: (-item[1], item[0])):
+    for reason, count in sorted(summary.dead_letters.items(), key=lambda item: (-item[1], item[0])):
         cells = [f"{count:,}", reason]
-        if lines := outcome.first_lines.get(reason):
+        if lines := summary.first_lines.get(reason):
             cells.append(", ".join(map(str, lines)) + (", ..." if count > len(lines) else ""))
         table.add_row(*map(Text, cells))
     return table

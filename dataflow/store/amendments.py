@@ -91,6 +91,11 @@ def lock_ledger(connection: Connection) -> None:
     queries.lock_ledger(connection)
 
 
+def lock_rows(connection: Connection, agents: Iterable[str] | None = None) -> None:
+    """The rows of these agents, or all rows."""
+    queries.lock_rows(connection, agents=None if agents is None else list(agents))
+
+
 def replace_facts(connection: Connection, facts: Iterable[Fact]) -> None:
     _replace(connection, queries.replace_facts, facts)
 

@@ -6,8 +6,8 @@ from decimal import Decimal
 
 import pytest
 
-from dataflow.admin.backfill.events import read_any
 from dataflow.admin.backfill.id_lists import read_ids
+from dataflow.admin.backfill.importing import read_any
 from dataflow.domain.contract import Contract
 from dataflow.errors import Fatal
 from tests.support.events import AGENT, TENANT, created
@@ -36,6 +36,16 @@ def read(path, decimal_mark=None):
 
 def with_amount(amount, delimiter=";"):
     return PLAIN.replace(",", delimiter).replace("1500.50", f'"{amount}"')
+
+
+def with_columns(status="Paid", **columns):
+    line = LINE.replace("Paid", status)
+    return f"{HEADER},{','.join(columns)}\n{line},{','.join(columns.values())}\n"
+
+
+def test_zero_in_an_optional_amount_states_no_payment_or_cancellation(saved):
+    [line] = read(saved(with_columns("Accrued", paid_amount="0.00", cancelled_amount="0")))
+    assert [fact.kind for fact in line.facts] == ["Created"]
 
 
 @pytest.mark.parametrize(
@@ -87,6 +97,14 @@ def test_decimal_mark_settles_an_amount(saved, amount, mark, value):
         (PLAIN.replace("+03", ""), "deal_completed_at.no-offset"),
         (PLAIN.replace("Paid", "Payed"), "status.unknown"),
         (PLAIN.replace("Paid,", "Cancelled,2"), "cancel_reason.number"),
+        (with_columns(paid_at="02.04.2026"), "paid_at.malformed: give ISO"),
+        (with_columns(paid_at="2026-04-02 09:00"), "paid_at.no-offset"),
+        (with_columns(paid_at="1970-01-01T00:00Z"), "paid_at.out-of-range"),
+        (with_columns(paid_amount="-1"), "paid_amount.negative"),
+        (with_columns(paid_amount='"1,234"'), "paid_amount.ambiguous: it has two"),
+        (with_columns(cancelled_amount="40"), "status.contradicted"),
+        (with_columns("Accrued", was_paid="f", paid_amount="40"), "was_paid.contradicted"),
+        (with_amount("1.234 567,5"), "amount.malformed"),
         (PLAIN.replace(",Paid,", ""), "it has 6 cells"),
     ],
 )

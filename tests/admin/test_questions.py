@@ -36,6 +36,7 @@ def story(shared):
     topics = shared.deployment.topics
     s.origins = topics.send(*s.events)
     [s.conflict, _] = topics.send(s.paid.but(amount=1), topics.message(created(), TenantId=ABSENT))
+    topics.send(s.big.status("Payed"), s.orphan.status("Payed"))
     shared.deployment.run()
     return s
 
@@ -148,6 +149,29 @@ def test_verify_names_each_row_that_differs_and_writes_nothing(ask, monkeypatch,
         assert database.contents() == before
     finally:
         database.execute(f"TRUNCATE {table}; INSERT INTO {table} TABLE saved; DROP TABLE saved")
+
+
+def test_show_and_explain_say_how_much_is_set_aside_in_another_currency(ask):
+    [shown] = ask.json("show", ANNA)["set_aside"]
+    [explained] = ask.json("explain", ANNA, "--tenant", TENANT)["rows"][0]["set_aside"]
+
+    assert shown == explained | {"tenant_id": str(TENANT)}
+    assert (shown["currency_id"], shown["commission_accrued_total"]) == ("USD", "7")
+    for command in ("show", "explain"):
+        assert "7.00" in ask(command, ANNA).stdout.partition("Set aside: in a currency")[2]
+    assert "Set aside" not in ask("show", BORIS).stdout
+
+
+def test_unknown_statuses_and_unmapped_reasons_show_with_no_corrector(ask, story):
+    found = ask.json("status")
+
+    assert found["unknown_statuses"] == {"Payed": 2}
+    assert found["unmapped_cancel_reasons"] == ["\\x1b[2J"]
+    assert "2  events with an unknown status: Payed" in ask("status").stdout
+    [waiting] = ask.json("explain", BORIS)["unknown_statuses"]
+    assert (waiting["kind"], UUID(waiting["accrual_id"])) == ("Payed", story.big.accrual)
+    assert "Payed" in ask("explain", "--accrual", story.big.accrual).stdout
+    assert "its reason has no mapping" in ask("explain", GLEB).stdout
 
 
 def test_status_counts_what_needs_a_look(ask):

@@ -93,9 +93,11 @@ def test_take_over_and_hand_back(operator):
     assert topics.dead_letters() == []
 
     make_the_table_fit(operator)
-    assert "[history-missing]" in operator("adopt", typing="n\n", exits=1).stdout
+    assert "--lose-history" in operator("adopt", "--dry-run").stdout
+    assert "--lose-history" in operator("adopt", "--yes", exits=1).stderr
+    assert "[history-missing]" in operator("adopt", typing="y\n", exits=1).stdout
     assert database.rows() == their_rows
-    operator("adopt", typing="y\n")
+    operator("adopt", "--lose-history", typing="y\n")
 
     ours = fold(events)
     assert {key: row for key, row in database.rows().items() if any(row.counters)} == {
@@ -124,6 +126,38 @@ def test_take_over_and_hand_back(operator):
     assert deployment.row(same).counters == (2, 0, 200, 100)
     assert [deployment.row(each).won for each in (unread, newcomer, last)] == [1, 1, 1]
     assert "no adoption" in operator("adopt", "--undo", "--yes", exits=1).stderr
+
+
+def test_missing_history_is_named_even_where_another_cause_applies(operator):
+    deployment = operator.deployment
+    topics, old = deployment.topics, OldConsumer(deployment.database, deployment.topics)
+    agents = {}
+    for expired in (False, True):
+        voided, clashing, invalid, wrong, undone = deals = [deal() for _ in range(5)]
+        dollars = deal(7, agent=clashing.agent).but(currency=str(uuid4()))
+        naive = {"DealCompletedAt": "2026-02-15T12:00:00"}
+        letter = deal(agent=invalid.agent)
+        for event in (*deals, dollars, undone.cancelled()):
+            old.apply(event.value())
+            topics.send(event)
+        old.apply(letter.value(**naive))
+        topics.send(topics.message(letter, **naive), wrong.but(amount=1))
+        for each in deals * expired:  # later than the rest, so the row's age doesn't give it away
+            old.apply(deal(30, MARCH, each.agent).value())
+        agents[expired] = deals
+    deployment.run()
+    for voided, _, _, wrong, _ in agents.values():
+        operator.amend("void", "--accrual", voided.accrual)
+        operator.amend("supersede", "--accrual", wrong.accrual)
+
+    found = operator.json("verify", exits=1)["differences"]
+
+    causes = {UUID(row["agent_user_id"]): row["causes"] for row in found}
+    others = [["amended"], ["currency-clash"], ["dead-letter"], ["amended"], []]
+    assert [causes.get(each.agent, []) for each in agents[False]] == others
+    assert [causes[each.agent] for each in agents[True]] == [
+        [*named, "history-missing"] for named in others
+    ]
 
 
 def test_adoption_waits_for_the_shadow_and_for_the_old_consumer_to_stop(operator):

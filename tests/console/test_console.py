@@ -74,7 +74,11 @@ def test_the_api_gives_exact_amounts_and_describes_itself(site, deal):
     assert site.api("/api/agents/nobody").status_code == 400
     site.console.wait_for(lambda: site.api("/api/status").json()["lag"] is not None, "the lag")
     assert site.api("/api/status").json()["mode"] == "live"
-    assert set(site.api("/api/openapi.json").json()["paths"]) == {"/api/agents/{id}", "/api/status"}
+    described = site.api("/api/openapi.json")
+    assert set(described.json()["paths"]) == {"/api/agents/{id}", "/api/status"}
+    schemas = described.json()["components"]["schemas"]
+    assert set(re.findall(r'#/components/schemas/(\w+)"', described.text)) == set(schemas)
+    assert set(schemas["Lifetime"]["properties"]) == set(lifetime)
 
 
 def test_an_edit_is_checked_and_shown_before_it_is_sent(site, spoiled):
@@ -166,6 +170,32 @@ def test_the_chart_ends_at_the_tables_totals_in_whatever_order_facts_came(site):
     last = chart.draw(known.currencies["USD"]).points[-1]
     assert (last.accrued, last.paid) == (70 + 0 + 99, 45)
     assert sum(site.deployment.row(each).accrued for each in (first, second, ancient)) == 169
+
+
+def test_undated_amounts_are_shown_apart_from_the_chart_and_marked_in_the_csv(site):
+    deal, rita = created(100, agent=uuid4()), site.visitor("Rita")
+    site.record(deal)
+    with session(DatabaseSettings(database_url=site.database.url)) as connection:
+        before = timeline.advanced(connection, timeline.Timeline())
+        site.record(*(e.but(message_id="import:1") for e in (deal.paid(45), deal.cancelled(30))))
+        after = timeline.advanced(connection, before)
+
+    assert chart.draw(after.currencies["RUB"]) == chart.draw(before.currencies["RUB"])
+    rita.until("/?currency=RUB", "not in the chart: accrued -30.00, paid 45.00")
+    lines = csv.DictReader(rita.get(f"/agents/{deal.agent}/facts.csv").text.splitlines())
+    assert [line["kind"] for line in lines if line["undated"] == "True"] == ["Paid", "Cancelled"]
+    assert ">undated<" in rita.get(f"/agents/{deal.agent}").text
+
+
+def test_fact_in_another_currency_is_set_aside_on_the_page_and_in_the_api(site, deal):
+    site.record(deal, deal.but(accrual=uuid4(), amount=7, currency="USD", completed_at=MARCH))
+
+    [aside] = site.api(f"/api/agents/{deal.agent}").json()["set_aside"]
+    page = site.visitor("Rita").get(f"/agents/{deal.agent}").text
+
+    assert (aside["currency_id"], aside["commission_accrued_total"]) == ("USD", "7")
+    assert 'data-label="accrued">7.00<' in page.partition("<h2>Set aside</h2>")[2]
+    assert ">set aside: other currency<" in page
 
 
 def test_the_facts_behind_a_number_come_a_page_at_a_time(site, deal):

@@ -113,7 +113,7 @@ def test_every_event_is_accounted_for_and_the_users_settings_are_ignored(demo):
         "4 new facts recorded; rows in the table: 1",
         "1 duplicates skipped",
         "1 conflicts skipped, and stored for a person",
-        "1 unknown statuses skipped with a warning: OnHold",
+        "1 unknown statuses kept until someone maps them: OnHold",
         "3 invalid sent to the DLQ",
         "2 TenantId.missing 10, 11",
         "1 Message.not-json 9",

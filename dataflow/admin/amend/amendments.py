@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
+from datetime import datetime
 from typing import Literal
 
 from msgspec import Struct, structs
@@ -20,7 +21,6 @@ from dataflow.store import runs
 from dataflow.store.amendments import MAPPED, Selection
 from dataflow.store.connection import Connection, snapshot
 from dataflow.store.ledger import conflicts_of, facts_of
-from dataflow.store.sql import queries
 
 Action = Literal["void", "restore", "supersede"]
 
@@ -126,13 +126,31 @@ class ReasonMapping(Struct, frozen=True):
                 plan.edited_conflicts.append(new)
 
 
+class Dating(Struct, frozen=True):
+    """Undated facts get these event times. A time that is known is never changed."""
+
+    source: str
+    times: Mapping[tuple[str, str], datetime]  # by accrual and kind
+    action: str = "date"
+
+    def __str__(self) -> str:
+        return self.source
+
+    def plan(self, connection: Connection, plan: Plan) -> None:
+        for fact in facts_of(connection, {accrual for accrual, _ in self.times}):
+            if not fact.occurred_at and (time := self.times.get((fact.accrual_id, fact.kind))):
+                plan.edits.append((fact, structs.replace(fact, occurred_at=time)))
+                plan.touched.append(("dated", fact))
+
+
+AnyAmendment = Amendment | ReasonMapping | Dating
+
+
 class _NothingToDo(Exception):
     """Leaves the transaction without troubling the worker."""
 
 
-def preview(
-    connection: Connection, amendment: Amendment | ReasonMapping, advance: Advance = silent
-) -> Plan:
+def preview(connection: Connection, amendment: AnyAmendment, advance: Advance = silent) -> Plan:
     """What `apply` would do now. It takes no lock, and leaves no transaction open."""
     with snapshot(connection):
         return _plan(connection, amendment, advance, lock=False)
@@ -140,7 +158,7 @@ def preview(
 
 def apply(
     connection: Connection,
-    amendment: Amendment | ReasonMapping,
+    amendment: AnyAmendment,
     author: Author,
     previewed: Plan | None = None,
     advance: Advance = silent,
@@ -199,17 +217,15 @@ def uphold(connection: Connection, accrual_id: str, kind: str, author: Author) -
         return record(connection, "uphold", f"accrual {accrual_id}; kind {kind}", author, touched)
 
 
-def _plan(
-    connection: Connection, amendment: Amendment | ReasonMapping, advance: Advance, *, lock: bool
-) -> Plan:
+def _plan(connection: Connection, amendment: AnyAmendment, advance: Advance, *, lock: bool) -> Plan:
     run = runs.latest(connection)
     plan = Plan(shadow=run is not None and run.shadow)
     amendment.plan(connection, plan)
+    edits = [(a, b) for a, b in plan.edits if a.voided != b.voided or differing_terms(a, b)]
     if lock and not plan.shadow:
         # Another service might widen a time between our reading a row and our writing it.
-        agents = {fact.agent_user_id for edit in plan.edits for fact in edit}
-        queries.lock_rows(connection, agents=list(agents))
-    plan.rows = effects.row_changes(connection, plan.edits, shadow=plan.shadow, advance=advance)
+        stored.lock_rows(connection, {fact.agent_user_id for edit in edits for fact in edit})
+    plan.rows = effects.row_changes(connection, edits, shadow=plan.shadow, advance=advance)
     return plan
 
 

@@ -7,12 +7,12 @@ from decimal import localcontext
 from msgspec import Struct, structs
 
 from dataflow.admin.progress import Advance, silent
-from dataflow.admin.reports import folding, table
-from dataflow.admin.reports.table import COUNTERS, Counters
+from dataflow.admin.reports import folding
 from dataflow.admin.reports.verification import as_written
 from dataflow.domain.facts import COUNTED_KINDS, EXACT, Fact
+from dataflow.store import table
 from dataflow.store.connection import Connection
-from dataflow.store.sql import as_json, queries
+from dataflow.store.table import COUNTERS, Counters
 
 Edit = tuple[Fact | None, Fact]  # a fact as the ledger has it, if it does, and as it would be
 
@@ -71,14 +71,7 @@ def forgetting(folded: Counters, held: Counters, instead: Counters | None = None
 
 
 def write(connection: Connection, changes: Sequence[RowChange]) -> None:
-    """Make the table show exactly these values, even where that narrows an activity time."""
-    for start in range(0, len(changes), 10_000):
-        rows = [
-            {"agent_user_id": each.agent_user_id, "tenant_id": each.tenant_id}
-            | structs.asdict(each.after)
-            for each in changes[start : start + 10_000]
-        ]
-        queries.set_rows(connection, rows=as_json(rows))
+    table.set_rows(connection, {(c.agent_user_id, c.tenant_id): c.after for c in changes})
 
 
 def _before_and_after(

@@ -4,16 +4,14 @@ from collections import Counter, defaultdict
 from collections.abc import Generator, Iterator
 from typing import Literal
 
-from msgspec import Struct, field, structs
+from msgspec import Struct, field
 
 from dataflow.admin.backfill.statements import LINES_AT_ONCE, BadLine, Line, Stated
 from dataflow.domain.columns import batches
 from dataflow.domain.facts import COUNTED_KINDS, Fact, differing_terms
+from dataflow.store import explanations
 from dataflow.store.connection import Connection, snapshot
 from dataflow.store.ledger import facts_of
-from dataflow.store.sql import queries
-
-_TERMS = ("agent_user_id", "tenant_id", "currency_id", "amount", "cancel_reason", "completed_at")
 
 
 class Term(Struct):
@@ -66,10 +64,8 @@ def _mismatches(
             else:
                 yield from _compare(line, ledger[line.facts[0].accrual_id])
     if not partial:
-        with connection.cursor("accruals") as cursor:
-            cursor.itersize = 20_000
-            cursor.execute(queries.counted_accruals.sql, {"kinds": list(COUNTED_KINDS)})
-            yield from (Mismatch("not-in-file", each) for (each,) in cursor if each not in listed)
+        counted = explanations.counted_accruals(connection)
+        yield from (Mismatch("not-in-file", each) for each in counted if each not in listed)
 
 
 def _compare(line: Stated, ledger: dict[str, Fact]) -> Iterator[Mismatch]:
@@ -77,13 +73,10 @@ def _compare(line: Stated, ledger: dict[str, Fact]) -> Iterator[Mismatch]:
     for kind in COUNTED_KINDS:
         ours, true = ledger.get(kind), stated.get(kind)
         if true is None:
-            if ours and not ours.voided:
+            if ours and not ours.voided and kind not in line.open:
                 yield Mismatch("not-in-file", accrual, kind, line.line)
         elif ours is None or ours.voided:
             yield Mismatch("voided" if ours else "missing", accrual, kind, line.line)
-        elif differing_terms(ours, true):
-            terms = [Term(name, getattr(ours, name), getattr(true, name)) for name in _TERMS]
-            differing = [
-                t for t in terms if differing_terms(ours, structs.replace(ours, **{t.name: t.file}))
-            ]
-            yield Mismatch("differs", accrual, kind, line.line, differing)
+        elif names := differing_terms(ours, line.beside(true, ours)):
+            terms = [Term(name, getattr(ours, name), getattr(true, name)) for name in names]
+            yield Mismatch("differs", accrual, kind, line.line, terms)

@@ -9,11 +9,14 @@ from pathlib import Path
 
 import msgspec
 
-from dataflow.admin.backfill.json_texts import json_texts, original_bytes
 from dataflow.admin.backfill.message import DEFAULT_TOPICS, Message, Role, topic_names
 from dataflow.domain.columns import batches
 from dataflow.domain.envelope import Headers, unwrap
 from dataflow.errors import Fatal
+
+# Only finds where a value ends. Judging it is the flow's job, so this is as lenient as it can be.
+_SCANNER = json.JSONDecoder(parse_int=str, parse_float=str, strict=False)
+_BETWEEN = re.compile(r"[\s,\ufeff]*")
 
 _TOPICS = topic_names(DEFAULT_TOPICS)
 _NULL = msgspec.Raw(b"null")
@@ -41,7 +44,7 @@ def read_events(path: Path) -> Iterator[Message]:
 
     Raises Fatal at once if the file doesn't start like one of the formats.
     """
-    texts = json_texts(path)
+    texts = _json_texts(path)
     start = list(islice(texts, 100))
     if not start:
         raise Fatal(f"{path} holds no events.")
@@ -99,6 +102,55 @@ def _one_or_many(raw: msgspec.Raw) -> list[msgspec.Raw]:
 def _bytes(raw: msgspec.Raw) -> bytes | None:
     text = bytes(raw)
     if text.startswith(b'"'):
-        return original_bytes(json.loads(text.decode(errors="surrogateescape")))
+        return _original_bytes(json.loads(text.decode(errors="surrogateescape")))
     # Anything but null has been expanded in place, as by jq's `fromjson`.
     return None if text == b"null" else text
+
+
+def _json_texts(path: Path) -> Iterator[tuple[int, bytes]]:
+    """Each text, with the line it starts on: of JSON Lines, an array, or indented objects.
+
+    JSON Lines are streamed, and a line need not be valid. The other two are read whole.
+    """
+    with path.open(encoding="utf-8-sig", errors="surrogateescape", newline="") as file:
+        lines = ((number, line) for number, line in enumerate(file, 1) if line.strip())
+        if not (first := next(lines, None)):
+            return
+        number, line = first
+        texts: Iterator[tuple[int, str]]
+        if line.lstrip().startswith("[") or line.strip() == "{":
+            texts = _values("\n" * (number - 1) + line + file.read(), path)
+        else:
+            texts = chain([first], lines)
+        for number, text in texts:
+            yield number, _original_bytes(text.rstrip("\r\n"))
+
+
+def _original_bytes(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
+
+
+def _values(text: str, path: Path) -> Iterator[tuple[int, str]]:
+    line, start, end, in_array = 1, 0, 0, False
+    while True:
+        gap = _BETWEEN.match(text, end)
+        assert gap
+        line += text.count("\n", start, gap.end())
+        start = gap.end()
+        if start == len(text):
+            break
+        if text[start] == ("]" if in_array else "["):
+            end, in_array = start + 1, not in_array
+            continue
+        try:
+            _, end = _SCANNER.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            raise Fatal(
+                f"{path}, line {error.lineno}, column {error.colno}: not valid JSON ({error.msg}). "
+                "Mend it, or give JSON Lines in UTF-8, where a bad line is only dead-lettered."
+            ) from None
+        except RecursionError:
+            raise Fatal(f"{path}, line {line}: the JSON is nested too deeply.") from None
+        yield line, text[start:end]
+    if in_array:
+        raise Fatal(f"{path} ends before its array is closed. It may have been cut short.")

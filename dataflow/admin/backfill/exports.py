@@ -1,20 +1,22 @@
 """The export of the primary accruals table, read as the facts that its events would have stated."""
 
-import re
 from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
 from itertools import islice, starmap
 from pathlib import Path
 from typing import Final, NamedTuple
 
 from dataflow.admin.backfill.sheets import column_name, find_sheet, lines_of
-from dataflow.admin.backfill.statements import BadLine, Line, Stated
+from dataflow.admin.backfill.statements import BadLine, Line, Stated, precision_of
 from dataflow.admin.progress import Advance, silent
+from dataflow.domain.amount_spellings import readings
 from dataflow.domain.columns import batches
 from dataflow.domain.contract import Contract
 from dataflow.domain.envelope import Events
 from dataflow.domain.facts import CANCELLED, PAID, STATUSES, Fact
 from dataflow.domain.spelling import Fields, fold_name
-from dataflow.domain.values import Invalid, respell_guid
+from dataflow.domain.values import Invalid, amount, instant, respell_guid
 from dataflow.errors import Fatal
 
 # Each column, by the field of an event that it stands for.
@@ -27,34 +29,33 @@ _COLUMNS: Final = {
     "DealCompletedAt": "deal_completed_at",
     "ToStatus": "status",
     "CancelReason": "cancel_reason",
-    "WasPaid": "was_paid",
 }
-_OPTIONAL = "was_paid"
+# The optional columns with the time and the amount of a payment and of a cancellation.
+_CHANGES: Final = {
+    PAID: ("paid_at", "paid_amount"),
+    CANCELLED: ("cancelled_at", "cancelled_amount"),
+}
+_OPTIONAL: Final = ("was_paid", *_CHANGES[PAID], *_CHANGES[CANCELLED])
 _STATUSES = {fold_name(name): name for name in ("Created", "Accrued", "Pending", *STATUSES)}
 _TRUTH = dict.fromkeys(("t", "true", "1", "yes", "y", "истина"), True)
-_TRUTH |= dict.fromkeys(("", "f", "false", "0", "no", "n", "ложь"), False)
+_TRUTH |= dict.fromkeys(("f", "false", "0", "no", "n", "ложь"), False)
 _NULLS = ("NULL", "null", "\\N")
 
-_SPACES = " \u00a0\u202f'\u2019"
-_NUMBERS = {
-    mark: re.compile(
-        rf"(-?(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{group}{_SPACES}][0-9]{{3}})+))(?:[{mark}]([0-9]+))?"
-    ).fullmatch
-    for mark, group in (".,", ",.")
-}
 _ADVICE = {
     "amount.ambiguous": "it has two readings; give --decimal-mark",
     "amount.malformed": "give a plain number, with no exponent or currency sign",
-    "deal_completed_at.malformed": "give ISO 8601, such as 2026-03-01T12:00:00Z",
-    "deal_completed_at.no-offset": "give the time's offset, such as Z or +03:00",
+    "_at.malformed": "give ISO 8601, such as 2026-03-01T12:00:00Z",
+    "_at.no-offset": "give the time's offset, such as Z or +03:00",
     "status.unknown": f"give one of {', '.join(_STATUSES.values())}",
+    "was_paid.contradicted": "it is false, but the line has a payment's time or amount",
+    "status.contradicted": "it isn't Cancelled, but the line has a cancellation's time or amount",
 }
 
 
 class _Described(NamedTuple):
     """A line, as the events that would have led to it."""
 
-    number: int
+    stated: Stated  # with no facts yet
     events: list[Fields]
 
 
@@ -66,14 +67,13 @@ def read_export(
 ) -> Iterator[Line]:
     """Each accrual's creation, payment and cancellation. Raises Fatal if it isn't the export."""
     with lines_of(path, advance) as lines:
-        sheet = find_sheet(lines, path, list(_COLUMNS.values()))
+        sheet = find_sheet(lines, path, list(_COLUMNS.values()), _OPTIONAL)
         have = sheet.columns if sheet else []
-        lacking = [c for c in _COLUMNS.values() if column_name(c) not in have and c != _OPTIONAL]
+        lacking = [c for c in _COLUMNS.values() if column_name(c) not in have]
         if sheet is None or lacking:
             raise Fatal(f"{path} has no header with the columns {', '.join(lacking)}.")
-        places = {
-            c: have.index(column_name(c)) for c in _COLUMNS.values() if column_name(c) in have
-        }
+        names = (*_COLUMNS.values(), *_OPTIONAL)
+        places = {c: have.index(column_name(c)) for c in names if column_name(c) in have}
         width = max(number for number, name in enumerate(have, 1) if name)
         amounts = _Amounts(path, decimal_mark, sheet.delimiter)
 
@@ -82,25 +82,52 @@ def read_export(
                 return BadLine(number, f"it has {len(cells)} cells, and the header {len(have)}")
             row = {name: "" if cells[at] in _NULLS else cells[at] for name, at in places.items()}
             try:
-                return _Described(number, _events(row, amounts.read(row["amount"], number)))
+                return _described(number, dict.fromkeys(_OPTIONAL, "") | row, amounts)
             except Invalid as invalid:
                 return _bad_line(number, invalid, row["accrual_id"])
 
         yield from _once_each(_checked(starmap(describe, sheet.rows), contract))
 
 
-def _events(row: dict[str, str], amount: str) -> list[Fields]:
+def _described(number: int, row: dict[str, str], amounts: "_Amounts") -> _Described:
     status = _STATUSES.get(fold_name(row["status"]))
     if status is None:
         raise Invalid("status", "unknown" if row["status"] else "missing")
-    was_paid = _TRUTH.get(row.get(_OPTIONAL, "").lower())
-    if was_paid is None:
-        raise Invalid(_OPTIONAL, "malformed")
+    was_paid = _TRUTH.get(row["was_paid"].lower())
+    if was_paid is None and row["was_paid"]:
+        raise Invalid("was_paid", "malformed")
 
-    fields: Fields = {field: row.get(column) for field, column in _COLUMNS.items()}
-    fields["CommissionAmount"] = {"Value": amount, "CurrencyId": row["currency_id"]}
-    kinds = [None, *[PAID] * (was_paid or status == PAID), *[CANCELLED] * (status == CANCELLED)]
-    return [fields | {"ToStatus": kind} for kind in kinds]
+    def money(column: str) -> Fields:
+        return {"Value": amounts.read(row, column, number), "CurrencyId": row["currency_id"]}
+
+    creation: Fields = {field: row.get(column) for field, column in _COLUMNS.items()}
+    creation |= {"CommissionAmount": money("amount"), "ToStatus": None}
+    events, assumed = [creation], []
+    for kind, (time, part) in _CHANGES.items():
+        own = money(part)
+        # A table may well hold 0 for what hasn't happened.
+        has_details = bool(row[time] or own["Value"])
+        if status != kind and has_details and (kind == CANCELLED or was_paid is False):
+            raise Invalid("status" if kind == CANCELLED else "was_paid", "contradicted")
+        if status == kind or has_details or (kind == PAID and was_paid):
+            events.append(creation | {"ToStatus": kind, "OccurredAt": _time(row, time)})
+            if row[part]:
+                events[-1]["CommissionAmount"] = own
+            else:
+                assumed.append(kind)
+    # The status of a cancelled accrual doesn't tell whether it had been paid.
+    unknown = [PAID] if status == CANCELLED and was_paid is None else []
+    precision = precision_of(row["deal_completed_at"])
+    return _Described(Stated(number, [], precision, assumed, unknown), events)
+
+
+def _time(row: dict[str, str], column: str) -> str | None:
+    """The contract passes over an event time that it can't read, and a file mustn't lose one."""
+    if row[column]:
+        time = instant(column, row[column])
+        if time.year < 2000 or time > datetime.now(UTC) + timedelta(days=366):
+            raise Invalid(column, "out-of-range")
+    return row[column] or None
 
 
 def _checked(lines: Iterator[_Described | BadLine], contract: Contract) -> Iterator[Line]:
@@ -113,9 +140,10 @@ def _checked(lines: Iterator[_Described | BadLine], contract: Contract) -> Itera
                 continue
             own = list(islice(outcomes, len(line.events)))
             if invalid := next((each for each in own if isinstance(each, Invalid)), None):
-                yield _bad_line(line.number, invalid, line.events[0]["AccrualId"])
+                yield _bad_line(line.stated.line, invalid, line.events[0]["AccrualId"])
             else:
-                yield Stated(line.number, [each for each in own if isinstance(each, Fact)])
+                line.stated.facts = [each for each in own if isinstance(each, Fact)]
+                yield line.stated
 
 
 def _once_each(lines: Iterator[Line]) -> Iterator[Line]:
@@ -134,37 +162,38 @@ class _Amounts:
 
     def __init__(self, path: Path, decimal_mark: str | None, delimiter: str) -> None:
         self._path = path
-        self._marks = decimal_mark or _NUMBERS
+        self._marks = decimal_mark or ".,"
         self._delimiter = delimiter
         self._assumed_point: int | None = None  # the first line of each
         self._decimal_comma: int | None = None
 
-    def read(self, text: str, line: int) -> str:
-        """As a plain numeric string, if it has exactly one reading."""
-        readings = {
-            mark: re.sub("[^0-9-]", "", parts[1]) + (f".{parts[2]}" if parts[2] else "")
-            for mark in self._marks
-            if (parts := _NUMBERS[mark](text))
-        }
-        if text and not readings:
-            raise Invalid("amount", "malformed")
-        if len(set(readings.values())) > 1:
+    def read(self, row: dict[str, str], column: str, line: int) -> Decimal | None:
+        """The cell's one reading, or None if it is empty."""
+        text = row[column]
+        found = {mark: number for mark, number in readings(text).items() if mark in self._marks}
+        if text and not found:
+            raise Invalid(column, "malformed")
+        if len(set(found.values())) > 1:
             # Between commas, 1.234 is how psql writes it. Elsewhere a point may group thousands.
             if self._delimiter != "," or "," in text:
-                raise Invalid("amount", "ambiguous")
+                raise Invalid(column, "ambiguous")
             self._assumed_point = self._assumed_point or line
-        elif readings and "." not in readings:
+        elif found and "." not in found:
             self._decimal_comma = self._decimal_comma or line
         if self._assumed_point and self._decimal_comma:
             raise Fatal(
                 f"{self._path}, line {self._assumed_point}: the amount has two readings, since "
                 f"line {self._decimal_comma} shows a decimal comma. Give --decimal-mark."
             )
-        return readings.get(".") or readings.get(",", "")
+        number = found.get(".", found.get(","))
+        try:
+            return None if number is None else amount(number)
+        except Invalid as invalid:
+            raise Invalid(column, invalid.reason.rpartition(".")[2]) from None
 
 
 def _bad_line(number: int, invalid: Invalid, accrual: str) -> BadLine:
     field, _, problem = invalid.reason.rpartition(".")
     reason = f"{_COLUMNS.get(field, field)}.{problem}"
-    advised = f"{reason}: {_ADVICE[reason]}" if reason in _ADVICE else reason
-    return BadLine(number, advised, respell_guid(accrual))
+    advice = [text for ending, text in _ADVICE.items() if reason.endswith(ending)]
+    return BadLine(number, ": ".join([reason, *advice]), respell_guid(accrual))

@@ -1,27 +1,39 @@
 """Sending facts from a file through the corrected topic, where they meet the usual checks."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
+from datetime import datetime
+from itertools import starmap
+from pathlib import Path
 
 from confluent_kafka import KafkaError
 from msgspec import Struct, structs
 
-from dataflow.admin.amend import effects
+from dataflow.admin.amend import amendments, effects
+from dataflow.admin.amend.amendments import Dating
 from dataflow.admin.amend.effects import RowChange
 from dataflow.admin.amend.record import Author, record
-from dataflow.admin.backfill.statements import LINES_AT_ONCE, BadLine, Line, Stated
+from dataflow.admin.backfill.event_files import read_events
+from dataflow.admin.backfill.exports import read_export
+from dataflow.admin.backfill.message import Message, foresee
+from dataflow.admin.backfill.statements import LINES_AT_ONCE, BadLine, Line, Stated, precision_of
 from dataflow.admin.progress import Advance, silent
-from dataflow.admin.reports import table
 from dataflow.domain.columns import batches
-from dataflow.domain.contract import event_for
+from dataflow.domain.contract import Contract, Outcome, UnknownStatus, event_for, event_time
+from dataflow.domain.envelope import unwrap
 from dataflow.domain.facts import COUNTED_KINDS, IMPORT_PREFIX, Fact, differing_terms
+from dataflow.domain.values import Invalid
 from dataflow.errors import Fatal
 from dataflow.kafka import clients
 from dataflow.kafka.cluster import Cluster
 from dataflow.settings import KafkaSettings
-from dataflow.store import schema
+from dataflow.store import schema, table
 from dataflow.store.connection import Connection, snapshot
 from dataflow.store.ledger import conflicts_of, facts_of
+
+# A title above the export's header may start with a bracket too.
+_starts_as_json = re.compile(r"\s*(\{|\[\s*[{\]])").match
 
 _TUNING = {"enable.idempotence": True, "message.timeout.ms": 30_000, "linger.ms": 20}
 
@@ -30,10 +42,44 @@ class Import(Struct):
     shadow: bool
     new: list[Fact] = []
     conflicting: list[Fact] = []  # they will wait as conflicts
+    times: dict[tuple[str, str], datetime] = {}  # for facts that the ledger has undated
     known: int = 0
+    voided: int = 0  # known, and they stay voided
+    waiting: int = 0  # known only as conflicts
+    assumed: int = 0  # new, with the accrual's amount for lack of their own
     set_aside: int = 0  # new, but in a currency that their row won't show
     bad_lines: list[BadLine] = []
     rows: list[RowChange] = []
+    number: int | None = None  # of its amendment, once it has been made
+
+    @property
+    def undated(self) -> int:
+        return sum(not (fact.completed_at or fact.occurred_at) for fact in self.new)
+
+
+def read_any(
+    path: Path,
+    contract: Contract,
+    decimal_mark: str | None = None,
+    advance: Advance = silent,
+) -> Iterator[Line]:
+    if not path.is_file():
+        raise Fatal(f"{path} is a pipe or a device, which can't be read twice. Save it to a file.")
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        is_json = _starts_as_json(file.read(4096))
+    if is_json or path.suffix.lower() in (".json", ".jsonl", ".ndjson"):
+        return starmap(_line, foresee(read_events(path), contract))
+    return read_export(path, contract, decimal_mark, advance)
+
+
+def _line(message: Message, outcome: Outcome) -> Line:
+    number = message.line or 0
+    if isinstance(outcome, Invalid):
+        return BadLine(number, outcome.reason)
+    if isinstance(outcome, UnknownStatus):
+        return BadLine(number, "ToStatus.unknown")
+    outcome.occurred_at = event_time(outcome, message.timestamp_ms)
+    return Stated(number, [outcome], precision_of(unwrap([message.value])["DealCompletedAt"][0]))
 
 
 def preview(connection: Connection, lines: Iterator[Line]) -> Import:
@@ -43,23 +89,43 @@ def preview(connection: Connection, lines: Iterator[Line]) -> Import:
         sending: defaultdict[tuple[str, str], list[Fact]] = defaultdict(list)
         for batch in batches(lines, LINES_AT_ONCE):
             plan.bad_lines += [line for line in batch if isinstance(line, BadLine)]
-            facts = [fact for line in batch if isinstance(line, Stated) for fact in line.facts]
-            counted = facts_of(connection, {fact.accrual_id for fact in facts})
+            good = [line for line in batch if isinstance(line, Stated)]
+            counted = facts_of(connection, {line.facts[0].accrual_id for line in good})
             held = defaultdict(list)
             for fact in counted + conflicts_of(connection, {f.accrual_id for f in counted}):
                 held[fact.accrual_id, fact.kind].append(fact)
-            for fact in facts:
-                key = fact.accrual_id, fact.kind
-                others = held.get(key, []) + sending.get(key, [])
-                if all(differing_terms(other, fact) for other in others):
-                    (plan.conflicting if others else plan.new).append(fact)
-                    sending[key].append(fact)
-                else:
-                    plan.known += 1
+            for line in good:
+                for fact in line.facts:
+                    key = fact.accrual_id, fact.kind
+                    if news := _sort(plan, line, fact, held.get(key, []), sending.get(key, [])):
+                        sending[key].append(news)
         edits = [(None, fact) for fact in plan.new]
         plan.rows = effects.row_changes(connection, edits, shadow=plan.shadow)
         plan.set_aside = _count_set_aside(connection, plan)
     return plan
+
+
+def _sort(
+    plan: Import, line: Stated, fact: Fact, held: list[Fact], sending: list[Fact]
+) -> Fact | None:
+    """Adds the fact to the plan, and returns what to send. `held` starts with the ledger's."""
+    if not held and not sending:
+        plan.new.append(fact)
+        plan.assumed += fact.kind in line.assumed
+        return fact
+    first = (held or sending)[0]
+    fact = line.beside(fact, first)
+    if all(differing_terms(other, fact) for other in held + sending):
+        plan.conflicting.append(fact)
+        return fact
+    plan.known += 1
+    if held and differing_terms(first, fact):
+        plan.waiting += 1
+    elif held:
+        plan.voided += first.voided
+        if fact.occurred_at and not first.occurred_at:
+            plan.times.setdefault((fact.accrual_id, fact.kind), fact.occurred_at)
+    return None
 
 
 def _count_set_aside(connection: Connection, plan: Import) -> int:
@@ -73,17 +139,20 @@ def _count_set_aside(connection: Connection, plan: Import) -> int:
     )
 
 
-def send(
+def apply(
     connection: Connection,
     settings: KafkaSettings,
     plan: Import,
     source: str,
     author: Author,
     advance: Advance = silent,
-) -> int:
-    """Blocks until Kafka has every fact. Returns the number of the amendment that records it."""
+) -> Import:
+    """Fills in the times, and then blocks until Kafka has every new fact."""
+    if plan.times:
+        plan.number = amendments.apply(connection, Dating(source, plan.times), author).number
+    if not (facts := plan.new + plan.conflicting):
+        return plan
     Cluster(settings).inputs()  # no record of an import that can't begin
-    facts = plan.new + plan.conflicting
     with connection.transaction():
         touched = [("imported", fact) for fact in facts]
         number = record(connection, "import", source, author, touched)
@@ -95,9 +164,7 @@ def send(
         for fact in batch:
             producer.produce(
                 settings.corrected_topic,
-                event_for(
-                    structs.replace(fact, message_id=fact.message_id or f"{IMPORT_PREFIX}{number}")
-                ),
+                event_for(structs.replace(fact, message_id=_message_id(fact, number))),
                 fact.accrual_id,
                 on_delivery=lambda error, _: errors.append(error) if error else None,
             )
@@ -107,4 +174,11 @@ def send(
             raise Fatal(f"Not every fact was sent; it is safe to import again. {cause}")
         done += len(batch)
         advance(done, len(facts))
-    return number
+    return structs.replace(plan, number=number)
+
+
+def _message_id(fact: Fact, amendment: int) -> str:
+    """The prefix tells the worker not to date an event by the moment at which we sent it."""
+    if fact.message_id and fact.occurred_at:
+        return fact.message_id
+    return f"{IMPORT_PREFIX}{amendment}{f':{fact.message_id}' if fact.message_id else ''}"

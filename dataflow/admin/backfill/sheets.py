@@ -40,7 +40,9 @@ def lines_of(path: Path, advance: Advance = silent) -> Iterator[Iterator[str]]:
         raise Fatal(f"{path} isn't text in UTF-8. Save it as CSV UTF-8.") from None
 
 
-def find_sheet(lines: Iterator[str], path: Path, columns: Sequence[str]) -> Sheet | None:
+def find_sheet(
+    lines: Iterator[str], path: Path, columns: Sequence[str], optional: Sequence[str] = ()
+) -> Sheet | None:
     """The table under the first line that names enough of `columns`. Titles may come above it.
 
     The first of `columns` holds ids. A line with one is a row, so it is never passed over.
@@ -55,7 +57,9 @@ def find_sheet(lines: Iterator[str], path: Path, columns: Sequence[str]) -> Shee
         if len(wanted.intersection(names)) <= len(wanted) // 3:
             titles.append(line)
             continue
-        if twice := [name for name in wanted if names.count(name) > 1]:
+        if twice := [
+            name for name in map(column_name, (*columns, *optional)) if names.count(name) > 1
+        ]:
             raise Fatal(f"{path}, line {number}: there are two columns {twice[0]}.")
         key = column_name(columns[0])
         is_row = partial(_has_id, delimiter, names.index(key) if key in names else 0)

@@ -3,18 +3,23 @@
 from decimal import Decimal, localcontext
 from typing import Final
 
-from dataflow.admin.reports.folding import changes
-from dataflow.admin.reports.table import COUNTERS, Counters
-from dataflow.domain.facts import CANCELLED, CREATED, EXACT, Fact
+from msgspec import Struct
+
+from dataflow.admin.reports import folding
+from dataflow.domain.counters import Reversal
+from dataflow.domain.facts import CANCELLED, CREATED, DEAL_CANCELLED, EXACT, PAID, Fact
+from dataflow.store.table import COUNTERS, Counters
+
+HISTORY_MISSING: Final = "history-missing"
 
 MEANINGS: Final = {
     "dead-letter": "an event of this row is invalid for us; `explain` gives its reason",
-    "amended": "we have voided facts that the old consumer counted",
+    "amended": "we have voided or superseded facts that the old consumer counted",
     "currency-clash": "the old consumer added up different currencies",
     "rounding": "the table rounds amounts to two places",
     "lost-cancellation": "the old consumer read a cancellation before its creation, and lost it",
     "excess-cancellation": "the old consumer took a cancellation out of other accruals",
-    "history-missing": "the table counts events that we haven't read; `import` them",
+    HISTORY_MISSING: "the table counts events that we haven't read; `import` them",
     "old-consumer-behind": "we count events that the old consumer hasn't read, or has skipped",
     "activity-order": "the old consumer took the first event that it read for the earliest",
 }
@@ -22,38 +27,79 @@ MEANINGS: Final = {
 _HALF_A_CENT = Decimal("0.005")
 
 
-def likely(theirs: Counters, ours: Counters, facts: list[Fact], *, dead_letter: bool) -> list[str]:
+class Excuses(Struct):
+    """What the old consumer may have counted in a row, besides the ledger's facts."""
+
+    superseded: list[Fact] = []
+    dead_letters: int = 0
+    dead_creations: int = 0  # those of the dead letters whose accrual has no Created fact
+
+
+def likely(theirs: Counters, ours: Counters, facts: list[Fact], excuses: Excuses) -> list[str]:
     """`facts` are the row's. A cause is named if it could account for the size of the gap."""
-    counted = changes(facts)
+    counted = [fact for fact in facts if not fact.voided]
     named = {
-        "dead-letter": dead_letter,
-        "amended": len(counted) < len(facts),
-        "currency-clash": len({fact.currency_id for fact, _ in counted}) > 1,
+        "dead-letter": excuses.dead_letters,
+        "amended": len(counted) < len(facts) or excuses.superseded,
+        "currency-clash": len({fact.currency_id for fact in counted}) > 1,
     }
-    if causes := [cause for cause, holds in named.items() if holds]:
-        return causes
-
     with localcontext(EXACT):
-        gaps = [getattr(theirs, name) - getattr(ours, name) for name in COUNTERS.values()]
-        won, lost, accrued, paid = gaps
-        reversals = [reversal for _, reversal in counted if reversal]
-        reversed_amount = sum(reversal.amount for reversal in reversals)
-        reversed_deals = sum(reversal.deal for reversal in reversals)
-        cancellations = [fact.amount for fact in facts if fact.kind == CANCELLED]
-        rounding = _HALF_A_CENT * sum(fact.amount != round(fact.amount, 2) for fact in facts)
+        stated = facts + excuses.superseded
+        reversals = folding.reversals(facts)
+        # A row that began before all that we know has lost history, not cancellations.
+        older = _is_older(theirs, stated)
+        rounding = _HALF_A_CENT * sum(fact.amount != round(fact.amount, 2) for fact in stated)
+        if causes := [cause for cause, holds in named.items() if holds]:
+            kept = reversals if older else []
+            return causes + [HISTORY_MISSING] * _exceeds(theirs, stated, kept, excuses, rounding)
 
-        if not any(gaps):
+        gaps = {name: getattr(theirs, c) - getattr(ours, c) for name, c in COUNTERS.items()}
+        won, lost, accrued, paid = gaps["won"], gaps["lost"], gaps["accrued"], gaps["paid"]
+        if not any(gaps.values()):
             same = theirs.currency_id == ours.currency_id
             return ["activity-order" if same else "currency-clash"]
         if won == lost == 0 and max(abs(accrued), abs(paid)) <= rounding:
             return ["rounding"]
-        if not _is_older(theirs, facts) and lost == 0 and abs(paid) <= rounding:
-            if 0 <= won <= reversed_deals and 0 <= accrued <= reversed_amount + rounding:
+        if not older and lost == 0 and abs(paid) <= rounding:
+            if _could_be_unreversed(won, accrued, reversals, rounding):
                 return ["lost-cancellation"]
-            unmatched = len(cancellations) - len(reversals)
-            if -unmatched <= won <= 0 and reversed_amount - sum(cancellations) <= accrued <= 0:
+            cancellations = [fact.amount for fact in facts if fact.kind == CANCELLED]
+            excess = sum(cancellations) - sum(reversal.amount for reversal in reversals)
+            if len(reversals) - len(cancellations) <= won <= 0 and -excess <= accrued <= 0:
                 return ["excess-cancellation"]
-        return ["history-missing" if max(gaps) > rounding else "old-consumer-behind"]
+        lacks = won > 0 or lost > 0 or max(accrued, paid) > rounding
+        return [HISTORY_MISSING if lacks else "old-consumer-behind"]
+
+
+def _exceeds(
+    theirs: Counters, stated: list[Fact], kept: list[Reversal], excuses: Excuses, rounding: Decimal
+) -> bool:
+    """Whether their row holds more than all that we know could give, with the `kept` reversals."""
+    largest = {(f.accrual_id, f.kind): f for f in sorted(stated, key=lambda f: f.amount)}.values()
+    created = [fact.amount for fact in largest if fact.kind == CREATED]
+    lost = {fact.accrual_id for fact in stated if fact.cancel_reason == DEAL_CANCELLED}
+    accrued = sum(created) - sum(reversal.amount for reversal in kept)
+    paid = sum(fact.amount for fact in largest if fact.kind == PAID)
+    # The fewest events of each kind that would make up the rest.
+    creations = max(
+        theirs.deals_won_count - len(created) + sum(reversal.deal for reversal in kept),
+        theirs.commission_accrued_total > accrued + rounding,
+    )
+    changes = max(theirs.deals_lost_count - len(lost), 0)
+    changes += theirs.commission_paid_total > paid + rounding
+    return creations > excuses.dead_creations or creations + changes > excuses.dead_letters
+
+
+def _could_be_unreversed(
+    won: int, accrued: Decimal, reversals: list[Reversal], rounding: Decimal
+) -> bool:
+    """Whether some of the reversals could add up to this many deals and this amount."""
+    deals = sorted(reversal.amount for reversal in reversals if reversal.deal)
+    others = sum(reversal.amount for reversal in reversals if not reversal.deal)
+    if not 0 <= won <= len(deals):
+        return False
+    least, most = sum(deals[:won]), sum(deals[len(deals) - won :]) + others
+    return least - rounding <= accrued <= most + rounding
 
 
 def _is_older(theirs: Counters, facts: list[Fact]) -> bool:

@@ -1,7 +1,10 @@
-"""Values as people read them, alike in the terminal, the console and CSV files."""
+"""Values as people read them, alike in the terminal, the console JSON and CSV."""
 
+import json
 from datetime import UTC, datetime
 from decimal import Decimal
+
+import msgspec
 
 _AGES = ((86_400, "d"), (3_600, "h"), (60, "min"))
 
@@ -22,6 +25,12 @@ def age(at: datetime) -> str:
 def percent(confidence: float) -> str:
     """Rounded down, and never quite certain."""
     return f"{min(int(confidence * 1000), 999) / 10}%"
+
+
+def to_json(value: object, indent: int | None = None) -> str:
+    """Structs, plain values, and objects with `as_dict`. An amount is a string with no exponent."""
+    plain = msgspec.to_builtins(value, builtin_types=(Decimal,), enc_hook=lambda o: o.as_dict())
+    return json.dumps(plain, indent=indent, default="{:f}".format)
 
 
 def csv_cell(value: object) -> object:

@@ -1,146 +1,163 @@
 """The facts behind a number: what each added, where it came from, and what was set aside."""
 
+from datetime import datetime
 from decimal import localcontext
-from typing import Any
+from typing import Any, Final
 
-from msgspec import structs
+from msgspec import Struct
 
-from dataflow.admin.reports import folding, table
-from dataflow.admin.reports.entries import (
-    Added,
-    Amended,
-    Correction,
-    Entry,
-    ExplainedRow,
-    Explanation,
-    Origin,
-    Withheld,
-)
-from dataflow.admin.reports.table import COUNTERS, Counters
+from dataflow.admin.reports import folding
+from dataflow.admin.reports.folding import Added
 from dataflow.admin.reports.verification import as_written
-from dataflow.domain.accruals import Accruals, Change
-from dataflow.domain.counters import Row, RowKey
+from dataflow.domain.counters import Row, RowKey, shown
 from dataflow.domain.facts import CANCELLED, COUNTED_KINDS, CREATED, EXACT, Fact
-from dataflow.store import runs
+from dataflow.domain.origin import Origin
+from dataflow.store import explanations, runs, table
 from dataflow.store.connection import Connection, snapshot
+from dataflow.store.explanations import About, Correction, Withheld
 from dataflow.store.ledger import facts_of
-from dataflow.store.sql import queries
+from dataflow.store.table import COUNTERS, Counters
 
-_FACT_COLUMNS = len(Fact.__struct_fields__)
+# The fields of a fact that JSON and CSV show as they are. An entry says the rest in other words.
+FIELDS: Final = [
+    name
+    for name in Fact.__struct_fields__
+    if name not in ("voided", "topic_number", "kafka_partition", "kafka_offset")
+]
+
+
+class Entry:
+    """One statement of a fact, and what became of it."""
+
+    def __init__(self, fact: Fact, topics: dict[int, str], set_aside: str | None = None) -> None:
+        self.fact = fact
+        topic = topics.get(fact.topic_number)  # an import is recorded before it has one
+        self.origin = Origin(topic, fact.kafka_partition, fact.kafka_offset) if topic else None
+        self.time = fact.completed_at or fact.occurred_at  # None if it is undated
+        self.added: Added | None = None  # None if it counts for nothing
+        # Why it doesn't count: voided, other-currency, conflict or unknown-status.
+        self.set_aside = "voided" if fact.voided else set_aside
+        self.notes: list[str] = []  # awaits-creation, unmapped-reason, and the anomalies
+
+    def as_dict(self) -> dict[str, Any]:
+        own = {name: getattr(self, name) for name in ("origin", "added", "set_aside", "notes")}
+        return {n: getattr(self.fact, n) for n in FIELDS} | own | {"undated": self.time is None}
+
+
+class Amended(Struct):
+    """What an amendment did to one statement of a fact."""
+
+    amendment: int
+    outcome: str
+    made_at: datetime
+    made_by: str
+    reason: str | None
+    fact: Entry
+
+
+class ExplainedRow(Struct):
+    agent_user_id: str
+    tenant_id: str
+    table: Counters | None
+    ledger: Counters
+    agrees: bool
+    set_aside: list[Counters]  # its totals in other currencies
+    undated: Added | None  # what those of the listed facts that have no time added to it
+
+
+class Explanation(Struct):
+    shadow: bool
+    rows: list[ExplainedRow]
+    facts: list[Entry]
+    conflicts: list[Entry]
+    unknown_statuses: list[Entry]
+    amendments: list[Amended]
+    withheld: list[Withheld]
+    corrections: list[Correction]
+
+    @property
+    def is_empty(self) -> bool:
+        return not any(getattr(self, name) for name in self.__struct_fields__ if name != "shadow")
 
 
 def of_agent(connection: Connection, agent_id: str, tenant_id: str | None = None) -> Explanation:
     with snapshot(connection):
-        accruals = queries.accruals_of_agent(connection, agent=agent_id, tenant=tenant_id)
-        facts = facts_of(connection, accruals)
-        own = [fact for fact in facts if fact.agent_user_id == agent_id]
-        own = [fact for fact in own if tenant_id in (None, fact.tenant_id)]
-        held = table.stored(connection, [agent_id])
-        keys = {key for key in held if tenant_id in (None, key[1])}
-        about = {"accruals": accruals, "agent": agent_id, "tenant": tenant_id}
-        return _explain(connection, about, own, facts, keys, held, folding.fold(own))
+        accruals = explanations.accruals_of(connection, agent_id, tenant_id)
+        return explain(connection, About(accruals, agent_id, tenant_id))
 
 
-def of_accrual(connection: Connection, accrual_id: str) -> Explanation:
+def explain(connection: Connection, about: About) -> Explanation:
+    """The facts of the accruals: if an agent or a tenant is given, only those that name it."""
+
+    def is_ours(agent: str, tenant: str) -> bool:
+        return about.agent in (None, agent) and about.tenant in (None, tenant)
+
     with snapshot(connection):
-        facts = facts_of(connection, [accrual_id])
-        agents = {fact.agent_user_id for fact in facts}
-        folded: dict[RowKey, Row] = {}
-        for batch in folding.by_agent(connection, agents):
-            folded |= folding.fold(batch)
-        about = {"accruals": [accrual_id], "agent": None, "tenant": None}
-        held = table.stored(connection, agents)
-        return _explain(connection, about, facts, facts, set(), held, folded)
-
-
-def of_part(connection: Connection, agent_id: str, accruals: list[str]) -> Explanation:
-    """Some of an agent's accruals, without reading the rest. So it has no `rows` to compare."""
-    with snapshot(connection):
-        facts = facts_of(connection, accruals)
-        own = [fact for fact in facts if fact.agent_user_id == agent_id]
-        held, folded = table.stored(connection, [agent_id]), folding.fold(own)
-        for key in folded.keys() & held.keys():
-            folded[key].currency_id = held[key].currency_id or folded[key].currency_id
-        about = {"accruals": accruals, "agent": agent_id, "tenant": None}
-        return structs.replace(
-            _explain(connection, about, own, facts, set(), held, folded), rows=[]
+        run, topics = runs.latest(connection), explanations.topic_names(connection)
+        shadow = run is not None and run.shadow
+        facts = facts_of(connection, about.accruals)
+        entries = [Entry(f, topics) for f in facts if is_ours(f.agent_user_id, f.tenant_id)]
+        keys = {(entry.fact.agent_user_id, entry.fact.tenant_id) for entry in entries}
+        agents = {about.agent} if about.agent else {agent for agent, _ in keys}
+        held, totals = table.stored(connection, agents), folding.totals(connection, agents)
+        keys |= {key for key in held if about.agent and is_ours(*key)}
+        _account_for(entries, facts, totals, set(explanations.unmapped_reasons(connection)))
+        unknown = explanations.unknown_statuses(connection, about)
+        return Explanation(
+            shadow,
+            [
+                _row(key, held.get(key), totals.get(key, []), entries)
+                for key in sorted(keys & {*held, *totals})
+            ],
+            entries,
+            [Entry(each, topics, "conflict") for each in explanations.conflicts(connection, about)],
+            [Entry(each, topics, "unknown-status") for each in unknown],
+            [
+                Amended(a.amendment, a.outcome, a.made_at, a.made_by, a.reason, Entry(a, topics))
+                for a in explanations.amended(connection, about)
+            ],
+            explanations.withheld(connection, about) if shadow else [],
+            explanations.corrections(connection, about),
         )
 
 
-def _explain(
-    connection: Connection,
-    about: dict[str, Any],
-    own: list[Fact],
-    related: list[Fact],
-    keys: set[RowKey],
-    held: dict[RowKey, Counters],
-    folded: dict[RowKey, Row],
-) -> Explanation:
-    """`related` is `own`, and whatever else the ledger has on the same accruals."""
-    run, topics = runs.latest(connection), dict(queries.topic_names(connection))
-    shadow = run is not None and run.shadow
-
-    rows = []
-    for key in sorted(keys | {(fact.agent_user_id, fact.tenant_id) for fact in own}):
-        if key in held or key in folded:
-            ledger = as_written(Counters.of(folded.get(key)), held.get(key))
-            rows.append(ExplainedRow(*key, held.get(key), ledger, ledger == held.get(key)))
-
-    entries = {(fact.accrual_id, fact.kind): _entry(fact, topics) for fact in own}
-    _account_for(entries, related, folded)
-    conflicts = [
-        _entry(Fact(*row), topics, "conflict")
-        for row in queries.conflicts_about(connection, **about)
-    ]
-    amendments = [
-        Amended(*row[_FACT_COLUMNS:], fact=_entry(Fact(*row[:_FACT_COLUMNS]), topics))  # type: ignore[misc]
-        for row in queries.amendments_of(connection, **about)
-    ]
-    withheld = [
-        Withheld(Origin(topics[topic], partition, offset), reason, accrual)
-        for topic, partition, offset, reason, accrual in queries.withheld_of(connection, **about)
-        if shadow
-    ]
-    corrections = [Correction(*row) for row in queries.corrections_of(connection, **about)]
-    facts = list(entries.values())
-    return Explanation(shadow, rows, facts, conflicts, amendments, withheld, corrections)
-
-
 def _account_for(
-    entries: dict[tuple[str, str], Entry], facts: list[Fact], folded: dict[RowKey, Row]
+    entries: list[Entry], facts: list[Fact], totals: dict[RowKey, list[Row]], unmapped: set[str]
 ) -> None:
+    """`facts` are the entries' own, and whatever else the ledger has on the same accruals."""
+    by_key = {(entry.fact.accrual_id, entry.fact.kind): entry for entry in entries}
+    currencies = {key: shown(rows).currency_id for key, rows in totals.items()}
     # Creations come first, so that a reversal shows on its cancellation.
-    sifted = Accruals().sift([fact for fact in facts if not fact.voided])
-    created = {fact.accrual_id for fact in facts if fact.kind == CREATED}
-    for change in sifted.changes:
-        fact = change[0]
-        if entry := entries.get((fact.accrual_id, fact.kind)):
-            if fact.currency_id == folded[fact.agent_user_id, fact.tenant_id].currency_id:
-                entry.added = _added(change)
+    for fact, added in folding.added(facts):
+        if entry := by_key.get((fact.accrual_id, fact.kind)):
+            if fact.currency_id == currencies[fact.agent_user_id, fact.tenant_id]:
+                entry.added = added
             else:
                 entry.set_aside = "other-currency"
-    for anomaly, fact in sifted.anomalies:
-        for kind in (CANCELLED, CREATED):
-            if entry := entries.get((fact.accrual_id, kind)):
-                entry.notes.append(anomaly)
-                break
-    for entry in entries.values():
-        if entry.kind in COUNTED_KINDS and entry.accrual_id not in created and not entry.set_aside:
+    for anomaly, fact in folding.anomalies(facts):
+        accrual = fact.accrual_id
+        if entry := by_key.get((accrual, CANCELLED)) or by_key.get((accrual, CREATED)):
+            entry.notes.append(anomaly)
+    created = {fact.accrual_id for fact in facts if fact.kind == CREATED}
+    for (accrual, kind), entry in by_key.items():
+        if kind in COUNTED_KINDS and accrual not in created and not entry.set_aside:
             entry.notes.append("awaits-creation")
+        if entry.fact.cancel_reason in unmapped and not entry.set_aside:
+            entry.notes.append("unmapped-reason")
 
 
-def _added(change: Change) -> Added:
-    row = Row("", "", "")
+def _row(
+    key: RowKey, held: Counters | None, totals: list[Row], entries: list[Entry]
+) -> ExplainedRow:
+    ledger = as_written(Counters.of(shown(totals) if totals else None), held)
+    undated = [
+        entry.added
+        for entry in entries
+        if entry.added
+        and not entry.time
+        and (entry.fact.agent_user_id, entry.fact.tenant_id) == key
+    ]
     with localcontext(EXACT):
-        row.count(*change)
-    return Added(*[getattr(row, name) for name in COUNTERS.values()])
-
-
-def _entry(fact: Fact, topics: dict[int, str], set_aside: str | None = None) -> Entry:
-    topic = topics.get(fact.topic_number)
-    return Entry(
-        *(fact.accrual_id, fact.kind, fact.agent_user_id, fact.tenant_id, fact.currency_id),
-        *(fact.amount, fact.cancel_reason, fact.completed_at, fact.message_id, fact.occurred_at),
-        Origin(topic, fact.kafka_partition, fact.kafka_offset) if topic else None,
-        set_aside="voided" if fact.voided else set_aside,
-    )
+        sums: Added = {name: sum(added[name] for added in undated) for name in COUNTERS}
+    set_aside = [Counters.of(row) for row in folding.set_aside(totals)]
+    return ExplainedRow(*key, held, ledger, ledger == held, set_aside, sums if undated else None)

@@ -2,18 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Generator, Iterator
+from contextlib import closing
 from itertools import islice
 
 from msgspec import Struct, structs
 
 from dataflow.admin.progress import Advance, silent
 from dataflow.admin.reports import causes, folding
-from dataflow.admin.reports.table import Counters
+from dataflow.admin.reports.causes import Excuses
 from dataflow.domain.counters import RowKey
 from dataflow.domain.facts import Fact
-from dataflow.store import schema
+from dataflow.store import explanations, schema, table
 from dataflow.store.connection import Connection, snapshot
-from dataflow.store.sql import queries
+from dataflow.store.table import Counters
 
 
 class Difference(Struct, gc=False):
@@ -74,10 +75,7 @@ def side_by_side(
     connection: Connection, advance: Advance
 ) -> Iterator[tuple[list[Fact], dict[RowKey, Counters]]]:
     """The facts and the stored rows of one run of agents after another."""
-    with connection.cursor("stored", binary=True) as cursor:
-        cursor.itersize = folding.BATCH
-        cursor.execute(queries.rows_of_agents.sql, {"agents": None})
-        rows = (((agent, tenant), Counters(*counters)) for agent, tenant, *counters in cursor)
+    with closing(table.all_stored(connection)) as rows:
         ahead = next(rows, None)
         for facts in folding.by_agent(connection):
             last, stored = facts[-1].agent_user_id, {}
@@ -96,12 +94,17 @@ def _add_causes(connection: Connection, found: list[Difference], facts: list[Fac
     for fact in facts:
         by_row[fact.agent_user_id, fact.tenant_id].append(fact)
     agents = list({difference.agent_user_id for difference in found})
-    invalid = set(queries.rows_with_withheld(connection, agents=agents))
+    excuses: defaultdict[tuple[str, str | None], Excuses] = defaultdict(Excuses)
+    for fact in explanations.superseded(connection, agents):
+        excuses[fact.agent_user_id, fact.tenant_id].superseded.append(fact)
+    withheld = defaultdict(list)
+    for letter in explanations.withheld_by_row(connection, agents):
+        withheld[letter.agent_user_id, letter.tenant_id].append(letter)
     for each in found:
         key = each.agent_user_id, each.tenant_id
+        letters = withheld[key] + withheld[each.agent_user_id, None]
+        excuses[key].dead_letters = len(letters)
+        excuses[key].dead_creations = sum(not letter.is_created for letter in letters)
         each.causes = causes.likely(
-            each.table or Counters(),
-            each.ledger,
-            by_row[key],
-            dead_letter=key in invalid or (each.agent_user_id, None) in invalid,
+            each.table or Counters(), each.ledger, by_row[key], excuses[key]
         )

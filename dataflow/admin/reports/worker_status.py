@@ -1,4 +1,4 @@
-"""How the worker stands: its mode, from PostgreSQL, and how far it is from the end of Kafka."""
+"""The worker's status: its mode, from PostgreSQL, and how far it is from the end of Kafka."""
 
 from datetime import datetime
 from time import monotonic, sleep
@@ -10,10 +10,9 @@ from dataflow.admin.progress import Advance, silent
 from dataflow.errors import Fatal, Stale, Unavailable
 from dataflow.kafka.cluster import Cluster, NoSuchTopic, PartitionKey, Topic
 from dataflow.settings import DatabaseSettings
-from dataflow.store import positions, runs
+from dataflow.store import explanations, positions, runs
 from dataflow.store.connection import Connection, session, snapshot
 from dataflow.store.positions import Position
-from dataflow.store.sql import queries
 
 Mode = Literal["syncing", "catching up", "live", "stopped"]
 
@@ -46,7 +45,7 @@ def worker(connection: Connection) -> Worker:
         run = runs.latest(connection)
         if run is None:
             return Worker("stopped")
-        committed_at, conflicts, withheld = queries.worker_figures(connection)
+        backlog = explanations.backlog(connection)
         mode: Mode = "live" if run.caught_up else "catching up"
         if runs.writer(connection) is None:
             mode = "stopped"
@@ -60,14 +59,14 @@ def worker(connection: Connection) -> Worker:
         run.facts_synced,
         run.facts_to_sync,
         run.commit_number,
-        committed_at,
-        conflicts,
-        withheld if run.shadow else 0,
+        backlog.last_commit_at,
+        backlog.conflicts,
+        backlog.withheld if run.shadow else 0,
     )
 
 
 def partitions(connection: Connection, cluster: Cluster) -> list[Partition]:
-    """Every partition that Kafka has. Positions are stored once an epoch, so they trail."""
+    """Every partition that Kafka has."""
     topics = cluster.inputs()
     stored = _positions(connection, topics)  # before the ends, which they could overtake
     starts, ends = cluster.starts(_keys(topics)), cluster.ends(_keys(topics))

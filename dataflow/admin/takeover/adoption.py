@@ -7,25 +7,16 @@ from dataflow.admin.amend.effects import RowChange
 from dataflow.admin.amend.record import Author, record
 from dataflow.admin.progress import Advance
 from dataflow.admin.reports import worker_status
+from dataflow.admin.reports.causes import HISTORY_MISSING
 from dataflow.admin.reports.verification import Difference, Tally, differences
 from dataflow.errors import Fatal
-from dataflow.kafka.cluster import Cluster, PartitionKey
+from dataflow.kafka.cluster import Cluster
 from dataflow.kafka.group import Group
 from dataflow.settings import KafkaSettings
-from dataflow.store import positions, runs, shared_table
+from dataflow.store import adoptions, amendments, positions, runs, shared_table
+from dataflow.store.adoptions import GroupOffset
 from dataflow.store.amendments import Offsets
 from dataflow.store.connection import Connection, snapshot
-from dataflow.store.sql import as_json, queries
-
-
-class GroupOffset(Struct, frozen=True):
-    topic: str
-    partition: int
-    offset: int
-
-    @property
-    def key(self) -> PartitionKey:
-        return self.topic, self.partition
 
 
 class Adoption(Struct):
@@ -35,6 +26,18 @@ class Adoption(Struct):
     offsets: list[GroupOffset]  # where the old consumer would go on
     old_counters_digest: int
     number: int | None = None  # once it has been made
+
+    @property
+    def losing_history(self) -> int:
+        return sum(HISTORY_MISSING in row.causes for row in self.rows)
+
+    def refuse_to_lose_history(self) -> None:
+        if rows := self.losing_history:
+            raise Fatal(
+                f"Rows that hold history which the ledger lacks: {rows:,}. Adoption would take it "
+                "from their agents, so nothing was changed. `agent-performance verify` lists them "
+                "as history-missing. Import the history, or pass --lose-history."
+            )
 
 
 def preview(
@@ -52,28 +55,28 @@ def adopt(
     author: Author,
     previewed: Adoption | None,
     advance: Advance,
+    *,
+    lose_history: bool = False,
 ) -> Adoption:
     """Save the old counters and offsets, write our rows and leave shadow, in one transaction.
 
     Events that the shadow run has read since `previewed` count too, as they would a moment later.
     """
     with connection.unhurried(), runs.amending(connection):
-        queries.lock_rows(connection, agents=None)
+        amendments.lock_rows(connection)
         plan = _plan(connection, cluster, settings, advance)
         if previewed and _old_side(plan) != _old_side(previewed):
             raise Fatal(
                 "The old counters or offsets have changed since the preview, so the old consumer "
                 "may still be running. Nothing was changed."
             )
+        if not lose_history:
+            plan.refuse_to_lose_history()
         group = settings.consumer_group
         plan.number = record(connection, "adopt", f"group {group}", author)
-        queries.save_adoption(
-            connection, amendment=plan.number, consumer_group=group, offsets=as_json(plan.offsets)
-        )
+        adoptions.begin(connection, plan.number, group, plan.offsets)
         changes = [RowChange(d.agent_user_id, d.tenant_id, d.table, d.ledger) for d in plan.rows]
         effects.write(connection, changes)
-        queries.set_shadow(connection, shadow=False)
-        queries.ask_to_start_over(connection)  # the replay sends the withheld dead letters
     return plan
 
 
@@ -109,10 +112,10 @@ def _plan(
         )
     return Adoption(
         list(differences(connection, Tally(), advance)),
-        [Offsets(*gap) for gap in queries.gaps_met_in_shadow(connection)],
+        adoptions.expired_in_shadow(connection),
         worker_status.worker(connection).withheld_dead_letters,
         [GroupOffset(*key, offset) for key, offset in sorted(offsets.items())],
-        int(queries.counters_digest(connection)),
+        adoptions.counters_digest(connection),
     )
 
 

@@ -2,7 +2,6 @@
 
 from time import monotonic, sleep
 
-import msgspec
 from msgspec import Struct, structs
 
 from dataflow.admin.amend import effects
@@ -10,17 +9,17 @@ from dataflow.admin.amend.effects import RowChange
 from dataflow.admin.amend.record import Author, record
 from dataflow.admin.progress import Advance
 from dataflow.admin.reports import folding
-from dataflow.admin.reports.table import Counters
 from dataflow.admin.reports.verification import side_by_side
-from dataflow.admin.takeover.adoption import GroupOffset, refuse_members
+from dataflow.admin.takeover.adoption import refuse_members
 from dataflow.errors import Fatal, Unavailable
 from dataflow.kafka.cluster import Cluster
 from dataflow.kafka.group import Group
 from dataflow.settings import KafkaSettings
-from dataflow.store import runs
+from dataflow.store import adoptions, amendments, runs
+from dataflow.store.adoptions import GroupOffset
 from dataflow.store.amendments import Offsets
 from dataflow.store.connection import Connection, snapshot
-from dataflow.store.sql import queries
+from dataflow.store.table import Counters
 
 # Longer than a worker may take to end, with the default REWARDS_STOP_SECONDS.
 _ENDING_SECONDS = 60
@@ -49,17 +48,15 @@ def undo(
     advance: Advance,
 ) -> UndoneAdoption:
     """If it fails between the counters and the offsets, calling it again finishes the job."""
-    adoption, *_, undone_by, _ = queries.last_adoption(connection) or (None,) * 5
-    if undone_by is not None:
+    if (last := adoptions.latest(connection)) and last.undone_by:
         plan = preview(connection, cluster, settings, advance)
     else:
         with connection.unhurried(), runs.amending(connection):
-            queries.lock_rows(connection, agents=None)
+            amendments.lock_rows(connection)
             plan = _plan(connection, cluster, settings, advance)
-            plan.number = record(connection, "undo-adopt", f"amendment {adoption}", author)
+            plan.number = record(connection, "undo-adopt", f"amendment {plan.adoption}", author)
             effects.write(connection, plan.rows)
-            queries.set_shadow(connection, shadow=True)
-            queries.mark_undone(connection, amendment=plan.adoption, undone_by=plan.number)
+            adoptions.mark_undone(connection, plan.adoption, plan.number)
     try:
         _await_end_of_mirroring(connection)
         Group(settings).set_offsets({each.key: each.offset for each in plan.offsets})
@@ -68,30 +65,29 @@ def undo(
             f"The old counters are back, but the group's offsets aren't ({error}). "
             "Don't start the old consumer yet: run `agent-performance adopt --undo` again."
         ) from None
-    queries.mark_offsets_restored(connection, amendment=plan.adoption)
+    adoptions.mark_offsets_restored(connection, plan.adoption)
     return plan
 
 
 def _plan(
     connection: Connection, cluster: Cluster, settings: KafkaSettings, advance: Advance
 ) -> UndoneAdoption:
-    last = queries.last_adoption(connection)
-    if last is None or last[-1]:
+    last = adoptions.latest(connection)
+    if last is None or last.offsets_restored:
         raise Fatal("There is no adoption to undo.")
-    adoption, group, saved, undone_by, _ = last
-    if group != settings.consumer_group:
+    if (group := last.consumer_group) != settings.consumer_group:
         raise Fatal(f"The adoption saved group {group}. Set REWARDS_CONSUMER_GROUP to that.")
     refuse_members(cluster, settings)
 
-    offsets = msgspec.convert(saved, list[GroupOffset])
+    offsets = last.offsets
     starts = cluster.starts(each.key for each in offsets)
     expired = [
         Offsets(*each.key, each.offset, starts[each.key] - 1)
         for each in offsets
         if each.offset < starts[each.key]
     ]
-    rows = [] if undone_by else _row_changes(connection, adoption, advance)
-    return UndoneAdoption(adoption, rows, offsets, expired, undone_by)
+    rows = [] if last.undone_by else _row_changes(connection, last.amendment, advance)
+    return UndoneAdoption(last.amendment, rows, offsets, expired, last.undone_by)
 
 
 def _row_changes(connection: Connection, adoption: int, advance: Advance) -> list[RowChange]:
@@ -99,9 +95,7 @@ def _row_changes(connection: Connection, adoption: int, advance: Advance) -> lis
     changes = []
     for facts, stored in side_by_side(connection, advance):
         folded = folding.fold(facts)
-        agents = list({agent for agent, _ in stored})
-        found = queries.adopted_rows(connection, amendment=adoption, agents=agents)
-        saved = {(agent, tenant): Counters(*counters) for agent, tenant, *counters in found}
+        saved = adoptions.saved_rows(connection, adoption, {agent for agent, _ in stored})
         for key, held in stored.items():
             old = saved.get(key, Counters(held.currency_id))
             times = effects.forgetting(Counters.of(folded.get(key)), held, instead=old)

@@ -1,12 +1,10 @@
 """The first page."""
 
-from typing import Literal
-
 from fastapi import APIRouter, Request, Response
 
 from dataflow.admin.reports import worker_status
 from dataflow.console import chart
-from dataflow.console.web import Console, render
+from dataflow.console.web import Console, Counter, render
 from dataflow.correction.cases import listing
 
 router = APIRouter()
@@ -17,7 +15,7 @@ def overview(
     request: Request,
     console: Console,
     currency: str = "",
-    by: Literal["accrued", "paid", "won", "lost"] = "accrued",
+    by: Counter = "accrued",
 ) -> Response:
     with console.database.session() as connection:
         worker = worker_status.worker(connection)
@@ -36,7 +34,8 @@ def overview(
         background=background,
         currencies=currencies,
         currency=currency,
-        chart=chart.draw(days[currency]) if currency in days else None,
+        chart=chart.draw(days.get(currency, {})),
+        undated=days.get(currency, {}).get(None),
         by=by,
         leaders=[each for each in leaders if each.currency_id == currency],
     )

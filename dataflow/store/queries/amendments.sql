@@ -87,29 +87,3 @@ SELECT count(*) FROM (
     ORDER BY agent_user_id, tenant_id
     FOR NO KEY UPDATE
 ) AS locked;
-
--- name: set_rows(rows)!
--- Unlike the worker's write, this takes activity times as they are given.
-WITH new AS MATERIALIZED (
-    SELECT agent_user_id, tenant_id, currency_id, deals_won_count, deals_lost_count,
-           commission_accrued_total, commission_paid_total, first_activity_at, last_activity_at
-    FROM json_populate_recordset(NULL::rewards.agent_performance, :rows::json)
-), updated AS (
-    UPDATE rewards.agent_performance AS stored
-    SET (currency_id, deals_won_count, deals_lost_count, commission_accrued_total,
-         commission_paid_total, first_activity_at, last_activity_at, version, updated_at)
-      = (new.currency_id, new.deals_won_count, new.deals_lost_count, new.commission_accrued_total,
-         new.commission_paid_total, new.first_activity_at, new.last_activity_at,
-         coalesce(stored.version, 0) + 1, now())
-    FROM new
-    WHERE (stored.agent_user_id, stored.tenant_id) = (new.agent_user_id, new.tenant_id)
-    RETURNING stored.agent_user_id, stored.tenant_id
-)
-INSERT INTO rewards.agent_performance (
-    agent_user_id, tenant_id, currency_id, deals_won_count, deals_lost_count,
-    commission_accrued_total, commission_paid_total, first_activity_at, last_activity_at,
-    version, updated_at
-)
-SELECT new.*, 1, now()
-FROM new
-WHERE (agent_user_id, tenant_id) NOT IN (SELECT * FROM updated);

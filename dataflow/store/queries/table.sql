@@ -1,35 +1,27 @@
--- The casts in this file are for a table that someone else made, with other types.
+-- The names in braces are lists of our columns, which store/table.py fills in.
 
 -- name: agent_rows(agent)
--- Such a table may have no membership_status.
-SELECT tenant_id::text, to_jsonb(stored) ->> 'membership_status', version::bigint,
-       updated_at::timestamptz, currency_id::text,
-       coalesce(deals_won_count, 0)::bigint, coalesce(deals_lost_count, 0)::bigint,
-       coalesce(commission_accrued_total, 0)::numeric, coalesce(commission_paid_total, 0)::numeric,
-       first_activity_at::timestamptz, last_activity_at::timestamptz
+-- A table that someone else made may have no membership_status.
+SELECT tenant_id, to_jsonb(stored) ->> 'membership_status' AS membership_status, version::bigint,
+       updated_at::timestamptz, {values}
 FROM rewards.agent_performance AS stored
 WHERE agent_user_id = :agent
 ORDER BY tenant_id;
 
 -- name: agent_summary(agent)
-SELECT agent_user_id::text, tenant_count, currency_id::text, deals_won_count, deals_lost_count,
-       commission_accrued_total::numeric, commission_paid_total::numeric,
-       first_activity_at::timestamptz, last_activity_at::timestamptz
+SELECT agent_user_id, tenant_count, {values}
 FROM rewards.agent_performance_summary
 WHERE agent_user_id = :agent
 ORDER BY currency_id;
 
 -- name: rows_of_agents(agents)
 -- Of all agents, if that is null.
-SELECT agent_user_id::text, tenant_id::text, currency_id::text,
-       coalesce(deals_won_count, 0)::bigint, coalesce(deals_lost_count, 0)::bigint,
-       coalesce(commission_accrued_total, 0)::numeric, coalesce(commission_paid_total, 0)::numeric,
-       first_activity_at::timestamptz, last_activity_at::timestamptz
-FROM rewards.agent_performance AS stored
+SELECT agent_user_id, tenant_id, {values}
+FROM rewards.agent_performance
 WHERE :agents::uuid[] IS NULL OR agent_user_id = ANY(:agents::uuid[])
-ORDER BY stored.agent_user_id;
+ORDER BY agent_user_id;
 
--- name: top_agents(counter, tenant, currency, limit)
+-- name: top_agents(tenant, currency, limit)
 -- Only the chosen counter is summed for everyone; the others, for the winners.
 WITH chosen AS NOT MATERIALIZED (
     SELECT * FROM rewards.agent_performance
@@ -37,17 +29,11 @@ WITH chosen AS NOT MATERIALIZED (
       AND (:tenant::uuid IS NULL OR tenant_id = :tenant::uuid)
       AND (:currency::text IS NULL OR currency_id::text = :currency::text)
 ), scores AS MATERIALIZED (
-    SELECT agent_user_id, currency_id, sum(CASE :counter::text
-        WHEN 'deals_won_count' THEN deals_won_count
-        WHEN 'deals_lost_count' THEN deals_lost_count
-        WHEN 'commission_accrued_total' THEN commission_accrued_total
-        WHEN 'commission_paid_total' THEN commission_paid_total
-    END) AS score
+    SELECT agent_user_id, currency_id, sum({by}) AS score
     FROM chosen
     GROUP BY agent_user_id, currency_id
 )
-SELECT best.agent_user_id::text, tenants, best.currency_id::text, won, lost, accrued, paid,
-       first_at, last_at
+SELECT best.agent_user_id, best.currency_id::text, totals.*
 FROM (SELECT DISTINCT currency_id FROM scores) AS currency,
 LATERAL (
     SELECT * FROM scores
@@ -56,13 +42,29 @@ LATERAL (
     LIMIT :limit
 ) AS best,
 LATERAL (
-    SELECT count(*) AS tenants,
-           sum(deals_won_count)::bigint AS won, sum(deals_lost_count)::bigint AS lost,
-           sum(commission_accrued_total)::numeric AS accrued,
-           sum(commission_paid_total)::numeric AS paid,
-           min(first_activity_at)::timestamptz AS first_at,
-           max(last_activity_at)::timestamptz AS last_at
+    SELECT count(*) AS tenant_count, {sums},
+           min(first_activity_at)::timestamptz AS first_activity_at,
+           max(last_activity_at)::timestamptz AS last_activity_at
     FROM chosen
     WHERE (agent_user_id, currency_id) = (best.agent_user_id, best.currency_id)
 ) AS totals
 ORDER BY best.currency_id, score DESC NULLS LAST, best.agent_user_id;
+
+-- name: set_rows(rows)!
+-- Unlike the worker's write, this takes activity times as they are given.
+WITH new AS MATERIALIZED (
+    SELECT agent_user_id, tenant_id, {columns}
+    FROM json_populate_recordset(NULL::rewards.agent_performance, :rows::json)
+), updated AS (
+    UPDATE rewards.agent_performance AS stored
+    SET ({columns}) = (SELECT {columns} FROM (SELECT new.*) AS given),
+        version = coalesce(stored.version, 0) + 1,
+        updated_at = now()
+    FROM new
+    WHERE (stored.agent_user_id, stored.tenant_id) = (new.agent_user_id, new.tenant_id)
+    RETURNING stored.agent_user_id, stored.tenant_id
+)
+INSERT INTO rewards.agent_performance (agent_user_id, tenant_id, {columns}, version, updated_at)
+SELECT new.*, 1, now()
+FROM new
+WHERE (agent_user_id, tenant_id) NOT IN (SELECT * FROM updated);

@@ -1,0 +1,133 @@
+"""The counters as readers see them. The table may be someone else's, with other column types."""
+
+from collections.abc import Collection, Generator, Mapping
+from datetime import datetime
+from decimal import Decimal
+from typing import Any, Final, Self
+
+from msgspec import Struct, structs
+from psycopg.rows import dict_row
+
+from dataflow.domain.columns import batches
+from dataflow.domain.counters import Row, RowKey
+from dataflow.store.connection import Connection, snapshot
+from dataflow.store.sql import as_json, by_name, queries
+
+# The short name of each counter, and its column. Commands, pages and the API all follow this.
+COUNTERS: Final = {
+    "won": "deals_won_count",
+    "lost": "deals_lost_count",
+    "accrued": "commission_accrued_total",
+    "paid": "commission_paid_total",
+}
+
+
+class Counters(Struct, frozen=True, gc=False):
+    """Our columns of a row. The default is the fold of no facts."""
+
+    currency_id: str | None = None
+    deals_won_count: int = 0
+    deals_lost_count: int = 0
+    commission_accrued_total: Decimal = Decimal(0)
+    commission_paid_total: Decimal = Decimal(0)
+    first_activity_at: datetime | None = None
+    last_activity_at: datetime | None = None
+
+    @classmethod
+    def of(cls, row: Row | None) -> Self:
+        return cls(**{name: getattr(row, name) for name in cls.__struct_fields__}) if row else cls()
+
+
+class AgentRow(Counters, kw_only=True, frozen=True):
+    """An agent's row for one agency."""
+
+    tenant_id: str
+    membership_status: str | None
+    version: int | None
+    updated_at: datetime | None
+
+
+class Lifetime(Counters, kw_only=True, frozen=True):
+    """An agent's totals in one currency."""
+
+    agent_user_id: str
+    tenant_count: int
+
+
+_TYPES = {
+    field.name: "bigint" if field.type is int else "numeric"
+    for field in structs.fields(Counters)
+    if field.name in COUNTERS.values()
+}
+# What the names in braces stand for, in table.sql and adoption.sql.
+_LISTS = {
+    "columns": ", ".join(Counters.__struct_fields__),
+    "counters": ", ".join(_TYPES),
+    "values": ", ".join(
+        ["currency_id::text"]
+        + [f"coalesce({name}, 0)::{type_} AS {name}" for name, type_ in _TYPES.items()]
+        + ["first_activity_at::timestamptz", "last_activity_at::timestamptz"]
+    ),
+    "sums": ", ".join(f"coalesce(sum({n}), 0)::{type_} AS {n}" for n, type_ in _TYPES.items()),
+    "zeros": ", ".join("0" for _ in _TYPES),
+}
+
+
+def with_columns(query: Any, **others: str) -> bytes:
+    """The query's SQL, with our columns filled in."""
+    return str(query.sql).format(**_LISTS, **others).encode()
+
+
+def of_agent(connection: Connection, agent: str) -> list[AgentRow]:
+    with connection.cursor(row_factory=by_name(AgentRow)) as cursor:
+        return cursor.execute(with_columns(queries.agent_rows), {"agent": agent}).fetchall()
+
+
+def lifetime(connection: Connection, agent: str) -> list[Lifetime]:
+    with connection.cursor(row_factory=by_name(Lifetime)) as cursor:
+        return cursor.execute(with_columns(queries.agent_summary), {"agent": agent}).fetchall()
+
+
+def top(
+    connection: Connection,
+    by: str = "accrued",
+    *,
+    tenant_id: str | None = None,
+    currency_id: str | None = None,
+    limit: int = 10,
+) -> list[Lifetime]:
+    """The best `limit` agents of each currency, by one of COUNTERS, in one tenant or across all."""
+    wanted = {"tenant": tenant_id, "currency": currency_id, "limit": limit}
+    with snapshot(connection), connection.cursor(row_factory=by_name(Lifetime)) as cursor:
+        queries.allow_memory(connection)
+        return cursor.execute(with_columns(queries.top_agents, by=COUNTERS[by]), wanted).fetchall()
+
+
+def stored(connection: Connection, agents: Collection[str]) -> dict[RowKey, Counters]:
+    """What the table holds for these agents."""
+    return dict(keyed(connection, queries.rows_of_agents, agents=list(agents)))
+
+
+def all_stored(connection: Connection) -> Generator[tuple[RowKey, Counters], None, None]:
+    """Every row, in the order of agents, fetched as it is needed. Needs a transaction."""
+    return keyed(connection, queries.rows_of_agents, "stored", agents=None)
+
+
+def keyed(
+    connection: Connection, query: Any, cursor_name: str = "", /, **parameters: object
+) -> Generator[tuple[RowKey, Counters], None, None]:
+    with connection.cursor(cursor_name, row_factory=dict_row) as cursor:
+        cursor.execute(with_columns(query), parameters)
+        while rows := cursor.fetchmany(20_000):
+            for row in rows:
+                yield (row.pop("agent_user_id"), row.pop("tenant_id")), Counters(**row)
+
+
+def set_rows(connection: Connection, rows: Mapping[RowKey, Counters]) -> None:
+    """Make the table show exactly these values, even where that narrows an activity time."""
+    named = (
+        {"agent_user_id": agent, "tenant_id": tenant} | structs.asdict(counters)
+        for (agent, tenant), counters in rows.items()
+    )
+    for batch in batches(named, 10_000):
+        connection.execute(with_columns(queries.set_rows), {"rows": as_json(batch)})
