@@ -1,11 +1,13 @@
 """A Kafka log is no plain list: it has markers, aborted batches and a moving start."""
 
+from pathlib import Path
 from uuid import uuid4
 
 import pytest
 from confluent_kafka import KafkaException, TopicPartition
 from confluent_kafka.admin import NewPartitions
 
+from dataflow.store import migrations
 from tests.support.events import created
 from tests.support.reference import fold
 from tests.support.waiting import PATIENCE_SECONDS, wait_for
@@ -114,3 +116,23 @@ def test_partition_added_under_a_running_worker_is_read_from_its_start(deploymen
 
     deployment.wait_for_facts(event)
     assert deployment.database.rows() == fold([event])
+
+
+def test_stored_zero_id_is_no_id_and_its_dead_letters_keep_their_identity(deployment):
+    topics, database, zero = deployment.topics, deployment.database, "A" * 22
+    send_to_partition(topics, 0, created(1), created(-1))
+    first_release = Path(migrations.__file__).parent / "versions" / "0001_projection.sql"
+    database.execute(
+        f"""CREATE SCHEMA rewards; {first_release.read_text()}
+            CREATE TABLE rewards.agent_performance_migrations AS SELECT '0001' AS version_num;
+            INSERT INTO rewards.agent_performance_topics (name, kafka_id)
+            VALUES ('{topics.created}', '{zero}');
+            INSERT INTO rewards.agent_performance_positions VALUES (1, 0, 1, 1, 1)"""
+    )
+
+    deployment.run()
+
+    ids = "SELECT number, kafka_id FROM rewards.agent_performance_topics WHERE name = %s"
+    [(number, kafka_id)] = database.query(ids, topics.created)
+    assert (number, kafka_id in ("", zero)) == (1, False)
+    assert [letter.note("topic-id") for letter in topics.dead_letters()] == [zero]
