@@ -15,6 +15,7 @@ from dataflow.demo.ports import HOST, free_port
 
 _COMMAND = Path(sysconfig.get_path("scripts")) / "agent-performance"
 SNAPSHOT_SECONDS = 10
+AMPLE_HEAP_MB = 6144
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,7 @@ class Peer:
         }
         program, *arguments = self.build(self.program, servers.work)
         if self.has_heap:
-            least, most = (self.heap_mb, self.heap_mb) if self.heap_mb else (2048, 6144)
+            least, most = (self.heap_mb, self.heap_mb) if self.heap_mb else (2048, AMPLE_HEAP_MB)
             arguments = [f"-Xms{least}m", f"-Xmx{most}m", *arguments]
         return [Command([program, *arguments], settings)]
 

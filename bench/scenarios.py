@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from bench import datasets, ledgers, live
 from bench.check import Failed
-from bench.contestants import Peer, Product
+from bench.contestants import AMPLE_HEAP_MB, Peer, Product
 from bench.heat import Entry, Heat
 from bench.plan import Plan
 from bench.results import Figures, Key, Results
@@ -89,14 +89,14 @@ def _smallest_heap(plan: Plan, servers: Servers, entry: Entry) -> Samples:
             heat = Heat(servers, entry, replace(peer, heap_mb=heap_mb))
             try:
                 figures = heat.load(patience=ample["seconds"] / _KEPT_SPEED)
-            except Failed as failure:
-                print(entry.name, f"with {heap_mb} MB:", str(failure).splitlines()[0], flush=True)
+            except Failed:
+                print(entry.name, f"is too slow or fails with {heap_mb} MB", flush=True)
                 continue
             if ample["seconds"] / figures["seconds"] >= _KEPT_SPEED:
                 yield "smallest", figures | {"heap_mb": heap_mb}
                 break
         else:
-            yield "smallest", ample
+            yield "smallest", ample | {"heap_mb": AMPLE_HEAP_MB}
 
 
 def _verify(plan: Plan, servers: Servers, entry: Entry) -> Samples:

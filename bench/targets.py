@@ -90,7 +90,7 @@ def targets(plan: Plan, results: Results) -> Iterator[Target]:
     for name in _PEERS:
         if (memory := median("heap", "smallest", "peak_mb", name)).value:
             heap = median("heap", "smallest", "heap_mb", name).value
-            note = f"a heap of {heap:g} MB" if heap else "no small heap kept its speed"
+            note = f"with a heap of {heap:g} MB"
             yield Target(f"Memory of {name}", memory._replace(note=note), " MB")
     for name, ratio in shapes.items():
         yield Target(f"{name} / plain", ratio, "x")
