@@ -37,8 +37,8 @@ _amendment_options = options(
 _NOTHING = {
     "void": "No fact matches, or those that do are voided already.",
     "restore": "No voided fact matches.",
-    "supersede": "No fact that matches has a conflict. A range names the wrong events, not the "
-    "ones that put them right.",
+    "supersede": "No fact that matches has a later conflict. A range names the wrong events, not "
+    "the ones that put them right.",
 }
 
 
@@ -100,7 +100,7 @@ def _run(
             request,
             partial(amendments.preview, connection, amendment),
             partial(amendments.apply, connection, amendment, request.author),
-            partial(_show, action, whole=request.dry_run),
+            partial(_show, amendment, whole=request.dry_run),
         )
     result = {"amendment": plan.number, "action": action, "facts": len(plan.edits)}
     done = "done."
@@ -118,22 +118,25 @@ def _topic(name: str) -> str:
     return roles.get(name, name)
 
 
-def _show(action: Action, plan: Plan, err: bool, *, whole: bool) -> str | None:
-    if not plan.edits:
-        click.echo(_NOTHING[action], err=err)
-        return None
+def _show(amendment: Amendment, plan: Plan, err: bool, *, whole: bool) -> str | None:
+    action, accruals = amendment.action, {fact.accrual_id for _, fact in plan.edits}
     print_lines(changing.lines_of(plan.rows), whole=whole, err=err)
-    accruals = len({fact.accrual_id for _, fact in plan.edits})
-    figures = f"Facts: {len(plan.edits):,}. Accruals: {accruals:,}. Rows: {len(plan.rows):,}."
-    click.echo(figures, err=err)
-    if action == "supersede" and (revived := len(plan.revived)):
-        click.echo(f"Voided facts that count again, in their new terms: {revived:,}.", err=err)
-    if plan.still_voided:
-        click.echo(
-            f"Other facts of those accruals, which stay voided: {plan.still_voided:,}. "
-            "`agent-performance void --undo` brings them back.",
-            err=err,
-        )
-    if plan.shadow:
-        click.echo(changing.ONLY_THE_LEDGER, err=err)
-    return f"{action.title()} these facts?"
+    figures = f"Facts: {len(plan.edits):,}. Accruals: {len(accruals):,}. Rows: {len(plan.rows):,}."
+    lines = [figures if plan.edits else _NOTHING[action]]
+    remarks = {
+        "Accruals that you named, and that stay as they are: {:,}.": (
+            len(set(amendment.selection.accruals or ()) - accruals) if accruals else 0
+        ),
+        "Facts that are later than their conflicts, and stay: {:,}. `agent-performance cases "
+        "accept` lets such a conflict win.": plan.passed_over,
+        "Voided facts that count again, in their new terms: {:,}.": (
+            len(plan.revived) if action == "supersede" else 0
+        ),
+        "Other facts of those accruals, which stay voided: {:,}. `agent-performance void --undo` "
+        "brings them back.": plan.still_voided,
+    }
+    lines += [text.format(count) for text, count in remarks.items() if count]
+    if plan.shadow and plan.edits:
+        lines.append(changing.ONLY_THE_LEDGER)
+    click.echo("\n".join(lines), err=err)
+    return f"{action.title()} these facts?" if plan.edits else None

@@ -96,6 +96,36 @@ def test_range_of_offsets_takes_only_its_own_topic_and_partition(shared, deals):
     assert shared.deployment.row(deals.placed).counters == (0, 0, 0, 100)
 
 
+def test_preview_counts_the_named_accruals_that_nothing_matches(shared, deals):
+    said = shared("void", "--accrual", deals.upheld.accrual, "--accrual", uuid4(), "--dry-run")
+    assert "that stay as they are: 1." in said.stdout
+
+
+def test_range_of_offsets_reaches_back_past_a_divergence_but_not_into_the_lost_part(operator):
+    deployment, database = operator.deployment, operator.deployment.database
+    before, lost, after = created(1), created(20), created(300)
+    deployment.topics.send(before, lost, after)
+    deployment.run()
+    [old] = {fact.topic_number for fact in database.facts()}
+    new = database.value(
+        """INSERT INTO rewards.agent_performance_topics (name, kafka_id)
+           SELECT name, kafka_id FROM rewards.agent_performance_topics WHERE number = %s
+           RETURNING number""",
+        old,
+    )
+    for deal, topic, offset in ((before, old, 0), (lost, old, 1), (after, new, 1)):
+        database.execute(
+            """UPDATE rewards.agent_performance_facts
+               SET (topic_number, kafka_partition, kafka_offset) = (%s, 0, %s)
+               WHERE accrual_id = %s""",
+            *(topic, offset, deal.accrual),
+        )
+
+    operator.amend("void", "--offsets", "created:0:0-1")
+
+    assert deployment.row(lost).accrued == 20
+
+
 def test_activity_narrows_only_where_an_amended_fact_had_set_it(shared, deals):
     database, key = shared.deployment.database, deals.first.row
     database.execute(
@@ -220,7 +250,9 @@ def test_what_is_applied_is_what_was_previewed_while_the_worker_goes_on(operator
 
 
 def test_supersede_leaves_a_fact_that_is_later_than_its_conflict(shared, deals):
-    assert not shared.amend("supersede", "--accrual", deals.resent.accrual)["applied"]
+    said = shared("supersede", "--accrual", deals.resent.accrual, "--reason", "x", "--yes").stdout
+    assert "later than their conflicts, and stay: 1." in said
+    assert said.endswith("Nothing was changed.\n")
     assert shared.deployment.row(deals.resent).accrued == 100
 
 

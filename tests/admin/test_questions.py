@@ -236,3 +236,23 @@ def test_status_and_wait_follow_the_worker_from_before_its_first_start(operator)
 
     operator.amend("void", "--accrual", dollars.accrual, "--accrual", moved.accrual)
     assert counts() == (0, 0, 0)
+
+
+def test_unknown_status_and_reason_stop_showing_once_they_are_decided(operator):
+    deal = created()
+    events = deal, deal.status("Payed"), deal.status("OnHold"), deal.cancelled(reason="Void")
+    operator.deployment.topics.send(*events)
+    operator.deployment.run()
+
+    def waiting():
+        found = operator.json("status")
+        explained = operator.json("explain", deal.agent)["unknown_statuses"]
+        assert {each["kind"] for each in explained} == set(found["unknown_statuses"])
+        return [*found["unknown_statuses"], *found["unmapped_cancel_reasons"]]
+
+    assert waiting() == ["OnHold", "Payed", "Void"]
+    operator("cases", "map", "ToStatus", "Payed", "Paid")
+    operator("cases", "map", "CancelReason", "void", "Other")
+    assert waiting() == ["OnHold"]
+    operator("cases", "drop", "--group", "ToStatus.unknown", "--yes")
+    assert waiting() == []

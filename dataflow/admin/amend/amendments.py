@@ -33,6 +33,7 @@ class Plan(Struct):
     closed_conflicts: list[Fact] = []
     touched: list[tuple[str, Fact]] = []  # for the record: each outcome, and the terms that it met
     still_voided: int = 0  # other facts of the accruals whose voided facts will count again
+    passed_over: int = 0  # facts whose conflicts are all earlier than they are
     number: int | None = None  # once it has been applied
 
     @property
@@ -73,6 +74,7 @@ class Amendment(Struct, frozen=True):
                 plan.closed_conflicts += rivals
                 plan.touched.append(("superseded", fact))
                 plan.touched += [("overruled", e) for e in rivals if differing_terms(winner, e)]
+        plan.passed_over = len(facts) - len(plan.edits)
         revived = plan.revived
         theirs = facts_of(connection, {fact.accrual_id for fact in revived})
         plan.still_voided = sum(fact.voided for fact in theirs) - len(revived)
@@ -147,7 +149,7 @@ AnyAmendment = Amendment | ReasonMapping | Dating
 
 
 class _NothingToDo(Exception):
-    """Leaves the transaction without troubling the worker."""
+    """Leaves the transaction without marking the ledger as amended."""
 
 
 def preview(connection: Connection, amendment: AnyAmendment, advance: Advance = silent) -> Plan:

@@ -19,10 +19,22 @@ WHERE action NOT IN ('uphold', 'adopt', 'undo-adopt');
 -- name: select_facts(state, accruals, since, until, offsets, kinds)
 -- A null condition lets every fact through.
 WITH span AS MATERIALIZED (
-    SELECT (SELECT max(number) FROM rewards.agent_performance_topics WHERE name = topic) AS number,
-           partition, first, last
+    -- A log that has diverged goes on under a new number. Offsets used twice mean the later use.
+    SELECT number, partition, first, least(last, (
+        SELECT min(kafka_offset) - 1 FROM rewards.agent_performance_facts
+        WHERE kafka_partition = partition AND topic_number IN (
+            SELECT later.number FROM rewards.agent_performance_topics AS later
+            WHERE later.name = topic AND later.number > known.number
+        )
+    )) AS last
     FROM json_to_recordset(:offsets::json)
         AS given (topic text, partition integer, first bigint, last bigint)
+    JOIN rewards.agent_performance_topics AS known ON name = topic
+    WHERE kafka_id = (
+        SELECT kafka_id FROM rewards.agent_performance_topics WHERE name = topic
+        ORDER BY number DESC
+        LIMIT 1
+    )
 )
 SELECT * FROM rewards.agent_performance_facts AS fact
 WHERE (:accruals::uuid[] IS NULL OR accrual_id = ANY(:accruals::uuid[]))

@@ -85,7 +85,7 @@ OFFSET :skip LIMIT :limit;
 SELECT * FROM rewards.agent_performance_unknown_statuses AS event
 WHERE NOT EXISTS (
     SELECT FROM rewards.agent_performance_cases
-    WHERE accrual_id = event.accrual_id AND reason = 'ToStatus.unknown' AND state <> 'open'
+    WHERE (accrual_id, received_at) = (event.accrual_id, recorded_at) AND state <> 'open'
       AND origin @> jsonb_build_object('partition', kafka_partition, 'offset', kafka_offset)
 )
 
