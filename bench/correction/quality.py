@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from bench.correction.faults import MAPPINGS, Spoilt, World, spoil
 from dataflow.admin.backfill.message import DEFAULT_TOPICS
 from dataflow.admin.reports.folding import fold
-from dataflow.correction.checker import Checker
-from dataflow.correction.drafts import differences, terms_of
+from dataflow.correction.intake.checker import Checker
+from dataflow.correction.intake.drafts import differences, terms_of
 from dataflow.correction.intake.letters import Letter
 from dataflow.correction.intake.recognition import Reading, recognise
 from dataflow.correction.model import injection
@@ -20,8 +20,8 @@ from dataflow.correction.model.directory import Directory, Engagement
 from dataflow.correction.model.lessons import Book
 from dataflow.correction.model.scorer import Model
 from dataflow.correction.model.teaching import teach
+from dataflow.correction.rules.decisions import Adviser, Decision, by_rules
 from dataflow.correction.rules.repairs import Evidence, Rules
-from dataflow.correction.verdicts import Adviser, Verdict, by_rules
 from dataflow.domain.facts import CREATED
 
 WAVES = 10
@@ -37,12 +37,12 @@ class Score:
     def total(self) -> Counter:
         return sum(self.kinds.values(), Counter())
 
-    def note(self, case: Spoilt, verdict: Verdict | None) -> None:
+    def note(self, case: Spoilt, decision: Decision | None) -> None:
         counts = self.kinds[case.kind]
-        counts.update(cases=1, people=verdict is None)
-        if verdict:
-            is_repair = verdict.action == "repair"
-            counts.update(unattended=1, repairs=is_repair, wrong=not _is_right(case, verdict))
+        counts.update(cases=1, people=decision is None)
+        if decision:
+            is_repair = decision.action == "repair"
+            counts.update(unattended=1, repairs=is_repair, wrong=not _is_right(case, decision))
 
 
 def measure(score: Score, seed: int, cases: int, *, model: bool, sequential_ids: bool) -> None:
@@ -55,12 +55,12 @@ def measure(score: Score, seed: int, cases: int, *, model: bool, sequential_ids:
     decided: list[injection.Example] = []
 
     def attempt(case: Spoilt, reading: Reading) -> bool:
-        review = by_rules(rules, reading.draft, reading.loose, ledger)
+        review = by_rules(rules, reading.draft, reading.unverified, ledger)
         if adviser:
             adviser.by_model(review, ledger, act=True)
-        if review.verdict:
-            score.note(case, review.verdict)
-        return review.verdict is not None
+        if review.decision:
+            score.note(case, review.decision)
+        return review.decision is not None
 
     for _ in range(WAVES):
         adviser = Adviser(rules, generators, Model(injected, decided)) if model else None
@@ -76,7 +76,7 @@ def measure(score: Score, seed: int, cases: int, *, model: bool, sequential_ids:
             if not attempt(case, reading):
                 score.note(case, None)
                 terms = case.truth and terms_of(case.truth)
-                for lesson in teach(generators, reading.draft, reading.loose, ledger, terms):
+                for lesson in teach(generators, reading.draft, reading.unverified, ledger, terms):
                     decided += lesson.examples
 
 
@@ -103,10 +103,10 @@ def _directory(world: World) -> Directory:
     )
 
 
-def _is_right(case: Spoilt, verdict: Verdict) -> bool:
-    if case.truth is None or verdict.action == "drop":
-        return case.truth is None and verdict.action == "drop"
+def _is_right(case: Spoilt, decision: Decision) -> bool:
+    if case.truth is None or decision.action == "drop":
+        return case.truth is None and decision.action == "drop"
     truth = terms_of(case.truth)
-    if verdict.action == "close":
+    if decision.action == "close":
         return case.truth in case.siblings
-    return verdict.fields.keys() == truth.keys() and not differences(verdict.fields, truth)
+    return decision.fields.keys() == truth.keys() and not differences(decision.fields, truth)

@@ -140,7 +140,7 @@ def _decide(
         if group is not None and not chosen:
             raise Fatal("No open case has that cause. `list` shows the causes.")
         plans = plan(service.planner(author), chosen)
-        decided = sum(each.verdict is not None for each in plans)
+        decided = sum(each.decision is not None for each in plans)
         # Dead letters that were named one by one need no second look.
         asks = not yes and decided > 0 and (not ids or any(c.is_conflict for c in chosen))
         if dry_run or (asks and not as_json):

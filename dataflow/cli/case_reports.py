@@ -28,21 +28,21 @@ def print_preview(
     ]
     if as_json:
         planned = [
-            {"case": number(p.case.id), "verdict": p.verdict, "refusal": p.refusal} for p in shown
+            {"case": number(p.case.id), "decision": p.decision, "refusal": p.refusal} for p in shown
         ]
         print_json({"cases": planned, "rows": steps})
         return
     lines = [
         (
             str(number(p.case.id) or "new"),
-            p.verdict.action,
-            edits(p.verdict.changes) or p.verdict.evidence,
+            p.decision.action,
+            edits(p.decision.changes) or p.decision.evidence,
         )
-        if p.verdict
+        if p.decision
         else (str(number(p.case.id) or "new"), "nothing", p.refusal)
         for p in shown
     ]
-    decided = sum(each.verdict is not None for each in plans)
+    decided = sum(each.decision is not None for each in plans)
     print_table(_title("What would happen", len(plans)), ("Case", "Action", ""), lines)
     headers = ("Agent", "Tenant", *map(str.capitalize, COUNTERS))
     print_table(_title("Rows", len(steps)), headers, [list(s.values()) for s in steps[:_SHOWN]])

@@ -8,7 +8,7 @@ from dataflow.admin.reports.display import age, percent
 from dataflow.cli.conventions import cell, print_table
 from dataflow.correction.cases.details import CaseDetails
 from dataflow.correction.cases.listing import Case, Decision, Group
-from dataflow.correction.drafts import ACCRUAL, FIELDS, KIND, Change
+from dataflow.correction.intake.drafts import ACCRUAL, FIELDS, KIND, Change
 
 
 def print_groups(groups: Sequence[Group]) -> None:
@@ -37,8 +37,8 @@ def print_details(found: CaseDetails) -> None:
         for field in FIELDS
         if draft.needs(field) and draft.shown(field)
     ]
-    if draft.strays:
-        rows.append(("unknown fields", ", ".join(draft.strays), None))
+    if draft.unknown_fields:
+        rows.append(("unknown fields", ", ".join(draft.unknown_fields), None))
     form = "" if draft.form == "json" else f", {draft.form}"
     print_table(f"The event{form}", ("Field", "Value", "Problem"), rows)
     facts = [

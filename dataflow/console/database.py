@@ -6,7 +6,7 @@ from typing import Any
 
 from psycopg_pool import ConnectionPool
 
-from dataflow.correction.drafts import AGENT, TENANT, Fields
+from dataflow.correction.intake.drafts import AGENT, TENANT, Fields
 from dataflow.settings import DatabaseSettings
 from dataflow.store import table
 from dataflow.store.connection import Connection, connect, translated

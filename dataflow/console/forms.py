@@ -11,7 +11,7 @@ from wtforms.csrf.session import SessionCSRF
 from wtforms.validators import Length, NumberRange, Optional, Regexp
 
 from dataflow.console.access import SIGN_IN_SECONDS
-from dataflow.correction.drafts import FIELDS
+from dataflow.correction.intake.drafts import FIELDS
 
 ONE_LINE = r"^[^\x00-\x1f]*$"
 

@@ -107,7 +107,7 @@ def _check(service: CaseService, review: Review) -> None:
     sound: list[int] = []
     refusals = Counter[str]()
     for plans in _planned(service, review):
-        decided = [plan for plan in plans if plan.verdict]
+        decided = [plan for plan in plans if plan.decision]
         sound += [plan.case.id for plan in decided]
         refusals.update(plan.refusal for plan in plans if plan.refusal)
         review.sample = (review.sample + decided)[:_SAMPLE]

@@ -14,7 +14,7 @@ from dataflow.console.background import Background
 from dataflow.console.database import Database
 from dataflow.console.forms import ONE_LINE, Protected
 from dataflow.console.reviews import Reviews
-from dataflow.correction.drafts import FIELDS
+from dataflow.correction.intake.drafts import FIELDS
 from dataflow.correction.intake.letters import is_repair
 from dataflow.domain import values
 from dataflow.store.table import COUNTERS

@@ -5,8 +5,8 @@ from decimal import Decimal, localcontext
 from urllib.parse import urlencode
 
 from dataflow.admin.reports.display import age, figure, percent
-from dataflow.correction import drafts
 from dataflow.correction.cases.listing import CONFLICT
+from dataflow.correction.intake import drafts
 from dataflow.domain.facts import EXACT
 
 _LABELS = {

@@ -8,18 +8,17 @@ from typing import TYPE_CHECKING, TypeVar
 
 from msgspec import Struct
 
-from dataflow.correction import metrics
-from dataflow.correction.cases import conflicts, outbox, records
+from dataflow.correction.cases import conflicts, metrics, outbox, records
 from dataflow.correction.cases.failures import caught
+from dataflow.correction.cases.filing import Intake, checker_for, take_conflicts
 from dataflow.correction.cases.listing import Case
 from dataflow.correction.cases.records import Ruling
-from dataflow.correction.drafts import ACCRUAL, AGENT, KIND, TENANT, Loose
 from dataflow.correction.intake.dlq import BATCH
-from dataflow.correction.intake.filing import Intake, checker_for, take_conflicts
+from dataflow.correction.intake.drafts import ACCRUAL, AGENT, KIND, TENANT, Unverified
 from dataflow.correction.rules import evidence, mappings
+from dataflow.correction.rules.decisions import Assessment, by_rules
 from dataflow.correction.rules.repairs import Evidence
 from dataflow.correction.settings import NEEDS_EXTRA, CorrectionSettings, has_model
-from dataflow.correction.verdicts import Assessment, by_rules
 from dataflow.errors import Unavailable
 from dataflow.store import runs, schema
 from dataflow.store.connection import Connection, connect, translated
@@ -42,7 +41,7 @@ class Batch(Struct):
     """Cases that are due, with their evidence. The rules add an assessment of each."""
 
     cases: list[Case]
-    loose: dict[int, Loose]
+    unverified: dict[int, Unverified]
     evidence: Evidence
     assessments: list[Assessment] = []
 
@@ -74,13 +73,13 @@ class Corrector:
     @guarded
     def by_rules(self, batch: Batch) -> Batch:
         for case in batch.cases:
-            loose = batch.loose.get(case.id) or Loose()
+            unverified = batch.unverified.get(case.id) or Unverified()
             with caught("the rules") as failure:
-                assessment = by_rules(self._rules, case.draft, loose, batch.evidence)
+                assessment = by_rules(self._rules, case.draft, unverified, batch.evidence)
             if failure:
-                assessment = Assessment(case.draft, loose, doubts=failure)
-            if case.person_only and assessment.verdict and assessment.verdict.action != "close":
-                assessment.verdict = None
+                assessment = Assessment(case.draft, unverified, doubts=failure)
+            if case.person_only and assessment.decision and assessment.decision.action != "close":
+                assessment.decision = None
             batch.assessments.append(assessment)
         return batch
 
@@ -89,7 +88,7 @@ class Corrector:
         left = [
             (case, assessment)
             for case, assessment in zip(batch.cases, batch.assessments, strict=True)
-            if not assessment.verdict and assessment.draft.lacking
+            if not assessment.decision and assessment.draft.lacking
         ]
         if left and (learner := self._learner):
             with caught("training"):
@@ -103,18 +102,20 @@ class Corrector:
 
     @guarded
     def conclude(self, batch: Batch) -> None:
-        """Record the verdicts, send the repairs, and leave the rest for a person."""
+        """Record the decisions, send the repairs, and leave the rest for a person."""
         assessed = list(zip(batch.cases, batch.assessments, strict=True))
         rulings = [
-            Ruling(case, assessment.verdict) for case, assessment in assessed if assessment.verdict
+            Ruling(case, assessment.decision)
+            for case, assessment in assessed
+            if assessment.decision
         ]
-        undecided = [(case, assessment) for case, assessment in assessed if not assessment.verdict]
+        undecided = [(case, assessment) for case, assessment in assessed if not assessment.decision]
         taken = self._patiently(partial(records.conclude, rulings=rulings, undecided=undecided))
         self._patiently(self._outbox.send)
-        for case, verdict, _ in rulings:
+        for case, decision, _ in rulings:
             if case.id in taken and logs.allows("case-decided"):
-                ids = {name: verdict.fields.get(name) for name in (ACCRUAL, AGENT, TENANT, KIND)}
-                fields = {"case": case.id, "stage": verdict.stage, "action": verdict.action}
+                ids = {name: decision.fields.get(name) for name in (ACCRUAL, AGENT, TENANT, KIND)}
+                fields = {"case": case.id, "stage": decision.stage, "action": decision.action}
                 logs.line("case-decided", fields | {"reason": case.reason, **ids}, logging.INFO)
         self.busy = False
 
@@ -154,9 +155,9 @@ class Corrector:
         if not due:
             return None
         readings = self._intake.readings([case for case in due if self._needs_letter(case)])
-        loose = {case: reading.loose for case, reading in readings.items()}
+        unverified = {case: reading.unverified for case, reading in readings.items()}
         take_conflicts(connection, self._commit)
-        return Batch(due, loose, evidence.about(connection, due, loose))
+        return Batch(due, unverified, evidence.about(connection, due, unverified))
 
     def _needs_letter(self, case: Case) -> bool:
         """Whether a stage could use a value that only the DLQ has."""

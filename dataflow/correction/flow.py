@@ -32,7 +32,7 @@ def flow() -> Dataflow:
     due = op.input("due", flow, _DueCases(corrector))
     mended = op.map("rules", due, corrector.by_rules)
     advised = op.map("model", mended, corrector.by_model)
-    op.output("verdicts", advised, _Verdicts(corrector))
+    op.output("decisions", advised, _Verdicts(corrector))
     return flow
 
 
@@ -50,7 +50,7 @@ def _start() -> Corrector:
 
 
 class _DueCases(DynamicSource[Batch], StatelessSourcePartition[Batch]):
-    """One batch at a time, on the first worker: a case stays due until its verdict is stored."""
+    """One batch at a time, on the first worker: a case stays due until its decision is stored."""
 
     def __init__(self, corrector: Corrector, *, idle: bool = False) -> None:
         self._corrector, self._idle = corrector, idle

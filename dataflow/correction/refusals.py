@@ -1,7 +1,7 @@
 """Checking what a person has typed."""
 
-from dataflow.correction.checker import Checker
-from dataflow.correction.drafts import AMOUNT, CURRENCY, FIELDS
+from dataflow.correction.intake.checker import Checker
+from dataflow.correction.intake.drafts import AMOUNT, CURRENCY, FIELDS
 from dataflow.domain.spelling import fold_name
 from dataflow.domain.values import Invalid
 from dataflow.errors import Fatal

@@ -1,12 +1,12 @@
 """Messages through the corrector's pure stages, with no server."""
 
 from dataflow.admin.backfill.message import DEFAULT_TOPICS
-from dataflow.correction.checker import Checker
-from dataflow.correction.drafts import terms_of
+from dataflow.correction.intake.checker import Checker
+from dataflow.correction.intake.drafts import terms_of
 from dataflow.correction.intake.letters import Letter
 from dataflow.correction.intake.recognition import recognise
+from dataflow.correction.rules.decisions import by_rules
 from dataflow.correction.rules.repairs import STANDING, WHOLE_PAYMENTS, Evidence, Rules
-from dataflow.correction.verdicts import by_rules
 
 CHECKER = Checker({"RUB", "USD"})
 RULES = Rules(CHECKER, {("ToStatus", "7"): "Paid"})
@@ -39,18 +39,20 @@ def reading(value, kind="Created", key=None, **headers):
 
 
 def assess(read, evidence, rules=RULES):
-    return by_rules(rules, read.draft, read.loose, evidence)
+    return by_rules(rules, read.draft, read.unverified, evidence)
 
 
 def mended(event, *known, key=None, rules=RULES, **fields):
     """What the rules send for the event with those fields changed, or None."""
-    verdict = assess(reading(event.value(**fields), event.kind, key), ledger(*known), rules).verdict
-    assert verdict is None or verdict.action == "repair"
-    return verdict and verdict.fields
+    decision = assess(
+        reading(event.value(**fields), event.kind, key), ledger(*known), rules
+    ).decision
+    assert decision is None or decision.action == "repair"
+    return decision and decision.fields
 
 
 def suggested(event, *known, key=None, **fields):
     """What the rules leave for a person to choose from."""
     found = assess(reading(event.value(**fields), event.kind, key), ledger(*known))
-    assert found.verdict is None
+    assert found.decision is None
     return [each.fields for each in found.suggestions]

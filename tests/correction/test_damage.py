@@ -8,13 +8,13 @@ from uuid import UUID
 
 import pytest
 
-from dataflow.correction.drafts import terms_of
+from dataflow.correction.intake.drafts import terms_of
 from dataflow.correction.model import injection
 from dataflow.correction.model.candidates import Generators
 from dataflow.correction.model.directory import Directory, Engagement
 from dataflow.correction.model.lessons import Book
 from dataflow.correction.model.scorer import Model
-from dataflow.correction.verdicts import Adviser
+from dataflow.correction.rules.decisions import Adviser
 from dataflow.domain.contract import UnknownStatus
 from dataflow.domain.values import Invalid
 from tests.correction.stages import CHECKER, WITH_WHOLE_PAYMENTS, assess, fact, ledger, reading
@@ -113,9 +113,9 @@ def test_every_unattended_repair_of_a_damaged_message_is_the_original_fact(advis
         read = reading(sent, event.kind, DEALS[15].accrual, **KAFKA_TIME)
         found = assess(read, evidence, adviser.rules)
         adviser.by_model(found, evidence, act=True)
-        if found.verdict and sent not in (b"", b'""'):
-            assert found.verdict.action == "repair", sent
-            assert (found.verdict.fields, read.draft.occurred_at) == expected, sent
+        if found.decision and sent not in (b"", b'""'):
+            assert found.decision.action == "repair", sent
+            assert (found.decision.fields, read.draft.occurred_at) == expected, sent
             repairs += 1
     is_mendable = fault == "double-encoded" or (
         fault == "no tenant" and story in ("creation", "partial payment", "lost deal")
@@ -148,6 +148,6 @@ def test_no_content_stops_the_stages(adviser):
         found = assess(reading(bytes(value), random.choice((event.kind, None))), evidence)
         adviser.by_model(found, evidence, act=True)
         # PostgreSQL's jsonb can't hold a NUL.
-        assert b"\\u0000" not in encode([found.draft, found.suggestions, found.verdict])
-        waiting += found.verdict is None
+        assert b"\\u0000" not in encode([found.draft, found.suggestions, found.decision])
+        waiting += found.decision is None
     assert waiting > 1_000

@@ -5,7 +5,7 @@ from uuid import uuid4
 import pytest
 from msgspec import structs
 
-from dataflow.correction.intake import filing
+from dataflow.correction.cases import filing
 from tests.correction.samples import money, new_deal
 from tests.support.events import ABSENT
 from tests.support.topics import Message

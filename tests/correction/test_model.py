@@ -10,7 +10,7 @@ from dataflow.correction.model.directory import Directory, Engagement
 from dataflow.correction.model.lessons import MEMORY, Book
 from dataflow.correction.model.scorer import NEVER, Model
 from dataflow.correction.model.teaching import teach
-from dataflow.correction.verdicts import Adviser
+from dataflow.correction.rules.decisions import Adviser
 from tests.correction.samples import INVESTOR, money, new_deal
 from tests.correction.stages import CHECKER, RULES, assess, fact, ledger, reading, terms
 from tests.support.events import ABSENT, created, encode
@@ -30,7 +30,7 @@ def adviser(model):
 
 
 def decide(adviser, read, event):
-    teach(adviser.generators, read.draft, read.loose, ledger(), event and terms(event))
+    teach(adviser.generators, read.draft, read.unverified, ledger(), event and terms(event))
 
 
 def advise(adviser, read, *known, act=True):
@@ -61,12 +61,14 @@ FAULTS = {
 def test_three_consistent_decisions_settle_a_new_kind_of_fault(adviser, fault):
     for decisions in range(3):
         found = advise(adviser, fault()[0])
-        assert (found.verdict, bool(found.suggestions)) == (None, decisions > 0)
+        assert (found.decision, bool(found.suggestions)) == (None, decisions > 0)
         decide(adviser, *fault())
     read, event = fault()
-    verdict = advise(adviser, read).verdict
-    assert (verdict.action, verdict.fields) == (("repair", terms(event)) if event else ("drop", {}))
-    assert advise(adviser, read, act=False).verdict is None
+    decision = advise(adviser, read).decision
+    assert (decision.action, decision.fields) == (
+        ("repair", terms(event)) if event else ("drop", {})
+    )
+    assert advise(adviser, read, act=False).decision is None
 
 
 def test_one_contrary_decision_stops_a_lesson_until_it_is_outlived(adviser):
@@ -75,16 +77,16 @@ def test_one_contrary_decision_stops_a_lesson_until_it_is_outlived(adviser):
         decide(adviser, *fault())
     decide(adviser, *spoilt(a_deal().status("Confirmed"), ToStatus=3))
     for _ in range(MEMORY):
-        assert advise(adviser, fault()[0]).verdict is None
+        assert advise(adviser, fault()[0]).decision is None
         decide(adviser, *fault())
-    assert advise(adviser, fault()[0]).verdict
+    assert advise(adviser, fault()[0]).decision
 
 
 def test_a_lesson_is_not_applied_against_the_accruals_own_facts(adviser):
     for _ in range(3):
         decide(adviser, *FAULTS["status code"]())
     deal = a_deal()
-    assert advise(adviser, spoilt(deal.paid(), ToStatus=3)[0], deal.cancelled()).verdict is None
+    assert advise(adviser, spoilt(deal.paid(), ToStatus=3)[0], deal.cancelled()).decision is None
 
 
 @pytest.mark.parametrize(
@@ -115,14 +117,14 @@ def test_no_number_of_decisions_lets_the_model_guess(adviser, fault):
         decide(adviser, *fault())
     found = advise(adviser, fault()[0])
     assert found.suggestions
-    assert found.verdict is None
+    assert found.decision is None
 
 
 def test_the_nearest_id_is_only_ever_suggested(adviser):
     for deal in DEALS[: MEMORY + 1]:
         read, _ = spoilt(deal, AgentUserId=str(deal.agent)[:-1])
         found = advise(adviser, read)
-        assert (found.verdict, found.suggestions[0].fields) == (None, terms(deal))
+        assert (found.decision, found.suggestions[0].fields) == (None, terms(deal))
         decide(adviser, read, deal)
 
 
@@ -149,7 +151,7 @@ def test_the_benchmarks_faults_get_no_wrong_repair():
 def test_a_superseded_repair_that_had_no_faulty_field_teaches_nothing(adviser):
     deal = a_deal()
     read = reading(encode(deal.value().decode()))
-    assert teach(adviser.generators, read.draft, read.loose, ledger(), terms(deal)) == []
+    assert teach(adviser.generators, read.draft, read.unverified, ledger(), terms(deal)) == []
 
 
 def test_a_lesson_does_not_take_the_investors_id_from_an_unknown_field(adviser):
@@ -157,4 +159,4 @@ def test_a_lesson_does_not_take_the_investors_id_from_an_unknown_field(adviser):
         decide(adviser, *FAULTS["renamed agent"]())
     read, _ = spoilt(a_deal(), AgentUserId=ABSENT, Broker=INVESTOR, InvestorUserId=INVESTOR)
     found = advise(adviser, read)
-    assert (found.verdict, found.suggestions) == (None, [])
+    assert (found.decision, found.suggestions) == (None, [])

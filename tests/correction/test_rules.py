@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dataflow.correction.cases.details import masked
-from dataflow.correction.drafts import AMOUNT, COMPLETED, Draft, Loose
-from dataflow.correction.verdicts import by_rules
+from dataflow.correction.intake.drafts import AMOUNT, COMPLETED, Draft, Unverified
+from dataflow.correction.rules.decisions import by_rules
 from tests.correction.samples import INVESTOR, money
 from tests.correction.stages import (
     RULES,
@@ -80,9 +80,9 @@ def test_the_producers_other_fields_and_envelopes_hide_nothing():
     others = {"DealId": uuid4(), "InvestorUserId": uuid4(), "CurrencySnapshot": {"Rate": 1}}
     payload = PAID.payload(AgentUserId=ABSENT, **others)
     envelope = {"message": payload, "sentTime": NOON, "conversationId": uuid4()}
-    assert assess(reading(encode(envelope), "Paid"), ledger(DEAL)).verdict.fields == terms(PAID)
+    assert assess(reading(encode(envelope), "Paid"), ledger(DEAL)).decision.fields == terms(PAID)
     misplaced = envelope | {"AgentUserId": uuid4()}
-    assert assess(reading(encode(misplaced), "Paid"), ledger(DEAL)).verdict is None
+    assert assess(reading(encode(misplaced), "Paid"), ledger(DEAL)).decision is None
 
 
 def _payment(amount, end=b"}"):
@@ -112,7 +112,7 @@ def _payment(amount, end=b"}"):
 )
 def test_a_payment_that_states_something_else_is_never_taken_for_the_whole(rules, amount, end):
     found = assess(_payment(amount, end), ledger(DEAL), rules)
-    assert found.verdict is None
+    assert found.decision is None
     assert found.doubts
 
 
@@ -130,11 +130,11 @@ def test_an_amount_or_a_sign_is_only_suggested():
 
 @pytest.mark.parametrize("fault", [money(None), {"CommissionAmount": ABSENT}], ids=str)
 def test_the_standing_rule_gives_a_payment_with_no_amount_that_of_its_creation(fault):
-    verdict = assess(
+    decision = assess(
         reading(PAID.value(**fault), "Paid"), ledger(DEAL), WITH_WHOLE_PAYMENTS
-    ).verdict
-    assert verdict.fields == terms(PAID)
-    assert "standing rule whole-payments, approved by finance" in verdict.evidence
+    ).decision
+    assert decision.fields == terms(PAID)
+    assert "standing rule whole-payments, approved by finance" in decision.evidence
 
 
 @pytest.mark.parametrize(
@@ -163,15 +163,18 @@ def test_the_standing_rule_covers_nothing_else(event, known):
         (PAID, {"faults": {}, "form": "double-encoded"}),
         (
             DEAL.cancelled(reason=None),
-            {"faults": {AMOUNT: {"problem": "malformed", "seen": "1 234"}}, "strays": ["Cause"]},
+            {
+                "faults": {AMOUNT: {"problem": "malformed", "seen": "1 234"}},
+                "unknown_fields": ["Cause"],
+            },
         ),
     ],
 )
 def test_a_draft_stored_by_the_first_release_is_not_guessed_at(event, stored):
     fields = {name: value for name, value in terms(event).items() if name not in stored["faults"]}
     draft = msgspec.json.decode(encode(stored | {"fields": fields}), type=Draft)
-    found = by_rules(WITH_WHOLE_PAYMENTS, draft, Loose(), ledger(DEAL))
-    assert found.verdict is None
+    found = by_rules(WITH_WHOLE_PAYMENTS, draft, Unverified(), ledger(DEAL))
+    assert found.decision is None
     assert [each.fields for each in found.suggestions] == [terms(event)]
 
 
@@ -179,7 +182,7 @@ def test_a_repair_has_the_time_of_its_event():
     def repair(kafka=1_700_000_000_000, **fields):
         value = PAID.value(AgentUserId=ABSENT, **fields)
         read = reading(value, "Paid", **{"dlq.timestamp": kafka})
-        return assess(read, ledger(DEAL)).verdict and read.draft.occurred_at.isoformat()
+        return assess(read, ledger(DEAL)).decision and read.draft.occurred_at.isoformat()
 
     assert repair(OccurredAt=NOON) == NOON
     assert repair() == "2023-11-14T22:13:20+00:00"
@@ -196,7 +199,7 @@ def test_repairs_and_disputed_facts_are_no_evidence():
     read = reading(PAID.value(AgentUserId=ABSENT), "Paid")
     repaired, disputed = ledger(DEAL.but(message_id="repair:1")), ledger(DEAL)
     disputed.disputed.add(str(DEAL.accrual))
-    assert assess(read, repaired).verdict is assess(read, disputed).verdict is None
+    assert assess(read, repaired).decision is assess(read, disputed).decision is None
 
 
 @pytest.mark.parametrize(
@@ -266,7 +269,7 @@ def test_a_cancellation_whose_reason_was_renamed_is_not_sent_without_it(name):
 @pytest.mark.parametrize("wrap", [encode, lambda text: encode({"Payload": text})])
 def test_double_encoded_json_is_unwrapped(wrap):
     read = reading(wrap(PAID.value().decode()), kind=None)
-    assert assess(read, ledger()).verdict.fields == terms(PAID)
+    assert assess(read, ledger()).decision.fields == terms(PAID)
 
 
 def test_an_unquoted_decimal_comma_is_not_taken_for_the_end_of_the_amount():
@@ -275,27 +278,27 @@ def test_an_unquoted_decimal_comma_is_not_taken_for_the_end_of_the_amount():
 
 
 def test_only_a_message_with_nothing_in_it_is_dropped():
-    actions = [assess(reading(value), ledger()).verdict for value in (None, b" ", b"{}", b"?")]
+    actions = [assess(reading(value), ledger()).decision for value in (None, b" ", b"{}", b"?")]
     assert [each and each.action for each in actions] == ["drop", "drop", "drop", None]
-    assert assess(reading(b"", **{"dlq.truncated": "true"}), ledger()).verdict is None
+    assert assess(reading(b"", **{"dlq.truncated": "true"}), ledger()).decision is None
 
 
 def test_a_case_closes_when_its_fact_has_arrived_in_the_same_terms():
     read = reading(PAID.value(AgentUserId=ABSENT), "Paid")
-    assert assess(read, ledger(PAID)).verdict.action == "close"
-    assert assess(read, ledger(DEAL.paid(5))).verdict is None
+    assert assess(read, ledger(PAID)).decision.action == "close"
+    assert assess(read, ledger(DEAL.paid(5))).decision is None
 
     cut = reading(b"{", "Paid", MessageId=PAID.message_id, AggregateId=PAID.accrual)
-    assert assess(cut, ledger(DEAL, PAID)).verdict.action == "close"
-    assert assess(cut, ledger(DEAL, DEAL.paid())).verdict is None
+    assert assess(cut, ledger(DEAL, PAID)).decision.action == "close"
+    assert assess(cut, ledger(DEAL, DEAL.paid())).decision is None
 
 
 def test_a_case_stays_open_if_it_may_contradict_the_ledger():
-    assert assess(reading(PAID.value(**money(-1234)), "Paid"), ledger(PAID)).verdict is None
+    assert assess(reading(PAID.value(**money(-1234)), "Paid"), ledger(PAID)).decision is None
     unreadable = reading(PAID.value(**money("400 RUB")), "Paid")
-    assert assess(unreadable, ledger(PAID.but(message_id="repair:1"))).verdict is None
+    assert assess(unreadable, ledger(PAID.but(message_id="repair:1"))).decision is None
     shared = reading(b"{", "Paid", MessageId=EMPTY_ID, AggregateId=PAID.accrual)
-    assert assess(shared, ledger(DEAL.status("Confirmed", message_id=EMPTY_ID))).verdict is None
+    assert assess(shared, ledger(DEAL.status("Confirmed", message_id=EMPTY_ID))).decision is None
 
 
 def test_masking_leaves_no_amount():

@@ -6,7 +6,7 @@ from dataflow.console.database import rows_named
 from dataflow.console.web import PAGE, CaseId, Cause, Console, Cursor, redirect, render
 from dataflow.console.wording import group_url
 from dataflow.correction.cases import details, listing, previews
-from dataflow.correction.drafts import AGENT, KIND, differences
+from dataflow.correction.intake.drafts import AGENT, KIND, differences
 from dataflow.store.connection import snapshot
 from dataflow.store.sql import queries
 

@@ -11,7 +11,7 @@ from dataflow.console.forms import Decide, Protected
 from dataflow.console.reviews import Review
 from dataflow.console.web import CaseId, Cause, Console, Reviewer, redirect, render
 from dataflow.correction.cases import listing
-from dataflow.correction.drafts import AGENT, REASON
+from dataflow.correction.intake.drafts import AGENT, REASON
 from dataflow.errors import Fatal
 
 router = APIRouter()

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataflow.admin.amend import amendments
 from dataflow.admin.amend.record import Author
 from dataflow.correction.cases import listing, records
+from dataflow.correction.cases.filing import take_conflicts
 from dataflow.correction.cases.listing import Case
 from dataflow.correction.cases.records import Ruling
-from dataflow.correction.drafts import ACCRUAL, KIND, Fields, replaced, terms_of
-from dataflow.correction.intake.filing import take_conflicts
+from dataflow.correction.intake.drafts import ACCRUAL, KIND, Fields, replaced, terms_of
 from dataflow.correction.rules import evidence
-from dataflow.correction.verdicts import Verdict, superseded
+from dataflow.correction.rules.decisions import Decision, superseded
 from dataflow.domain.facts import Fact
 from dataflow.errors import Fatal
 from dataflow.settings import Topics
@@ -67,11 +67,11 @@ def supersede_repairs(connection: Connection, topics: Topics) -> bool:
             assert fact is not None
             why = "it is the producer's own event, and the ledger's was a repair"
             changes = replaced(terms_of(fact), own, why)
-            verdict = Verdict("rule", "rules", "amend", why, changes, own)
-            rulings.append(Ruling(by_id[winner], verdict))
+            decision = Decision("rule", "rules", "amend", why, changes, own)
+            rulings.append(Ruling(by_id[winner], decision))
             if repair:
-                verdict = superseded(terms_of(fact), own)
-                rulings.append(Ruling(by_id[repair], verdict, to_study=True))
+                decision = superseded(terms_of(fact), own)
+                rulings.append(Ruling(by_id[repair], decision, to_study=True))
         taken = records.record(connection, rulings)
         if winners := [by_id[winner] for winner in pairs if winner in taken]:
             let_win(connection, winners, _CORRECTOR)

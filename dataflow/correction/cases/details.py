@@ -6,7 +6,7 @@ from msgspec import Struct, structs
 
 from dataflow.correction.cases import listing
 from dataflow.correction.cases.listing import Case, Decision
-from dataflow.correction.drafts import ACCRUAL, AMOUNT, Change, Fault, Fields, terms_of
+from dataflow.correction.intake.drafts import ACCRUAL, AMOUNT, Change, Fault, Fields, terms_of
 from dataflow.correction.intake.letters import is_repair
 from dataflow.correction.rules import evidence
 from dataflow.domain.facts import KINDS

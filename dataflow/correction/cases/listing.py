@@ -6,9 +6,9 @@ from typing import Final, Literal, get_args
 
 from msgspec import Struct
 
-from dataflow.correction.drafts import Change, Draft, Fields
+from dataflow.correction.intake.drafts import Change, Draft, Fields
 from dataflow.correction.intake.letters import Origin
-from dataflow.correction.verdicts import Action, Stage, Suggestion
+from dataflow.correction.rules.decisions import Action, Stage, Suggestion
 from dataflow.errors import Fatal
 from dataflow.store.connection import Connection
 from dataflow.store.sql import from_json, queries

@@ -8,16 +8,24 @@ from dataflow.admin.amend import amendments, late_facts
 from dataflow.admin.amend.effects import RowChange
 from dataflow.admin.amend.record import Author
 from dataflow.correction.cases import listing, records
+from dataflow.correction.cases.filing import take_conflicts
 from dataflow.correction.cases.listing import Case
 from dataflow.correction.cases.plans import Plan
 from dataflow.correction.cases.records import Ruling
 from dataflow.correction.cases.service import CaseService
-from dataflow.correction.checker import Checker
-from dataflow.correction.drafts import AGENT, CURRENCY, KIND, REASON, TENANT, Change, terms_of
 from dataflow.correction.intake import privacy
-from dataflow.correction.intake.filing import take_conflicts
+from dataflow.correction.intake.checker import Checker
+from dataflow.correction.intake.drafts import (
+    AGENT,
+    CURRENCY,
+    KIND,
+    REASON,
+    TENANT,
+    Change,
+    terms_of,
+)
 from dataflow.correction.refusals import Refused, checked
-from dataflow.correction.verdicts import Action, Verdict
+from dataflow.correction.rules.decisions import Action, Decision
 from dataflow.domain import values
 from dataflow.domain.contract import event_for
 from dataflow.domain.facts import CREATED, DEAL_CANCELLED, Fact
@@ -138,7 +146,7 @@ def _count_past_events(
             if case := by_id.get(open_ids.get(fact.origin, 0)):
                 changes = [Change(KIND, case.draft.shown(KIND), new, "it is mapped")]
                 yield Ruling(
-                    case, Verdict("person", author.name, action, why, changes, terms_of(fact))
+                    case, Decision("person", author.name, action, why, changes, terms_of(fact))
                 )
 
     records.record(

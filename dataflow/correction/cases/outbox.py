@@ -15,7 +15,8 @@ from dataflow.admin.amend.record import Author
 from dataflow.correction.cases import conflicts, listing, records
 from dataflow.correction.cases.listing import Case
 from dataflow.correction.cases.records import Ruling
-from dataflow.correction.drafts import (
+from dataflow.correction.intake.dlq import BATCH
+from dataflow.correction.intake.drafts import (
     ACCRUAL,
     AGENT,
     AMOUNT,
@@ -28,10 +29,9 @@ from dataflow.correction.drafts import (
     differences,
     terms_of,
 )
-from dataflow.correction.intake.dlq import BATCH
 from dataflow.correction.intake.letters import is_repair
 from dataflow.correction.rules import evidence
-from dataflow.correction.verdicts import Verdict, superseded
+from dataflow.correction.rules.decisions import Decision, superseded
 from dataflow.domain.contract import event_for
 from dataflow.domain.facts import Fact
 from dataflow.kafka import clients
@@ -101,7 +101,7 @@ def fact_of(terms: Fields) -> Fact:
 def settle(connection: Connection) -> None:
     """End each repaired case whose fact is in the ledger, whichever message brought it."""
     refused = from_json(queries.refused_repairs(connection), Case)
-    reopened = [Ruling(c, Verdict("rule", "rules", "reopen", c.doubts[0])) for c in refused]
+    reopened = [Ruling(c, Decision("rule", "rules", "reopen", c.doubts[0])) for c in refused]
     records.record(connection, reopened)
     if not queries.has_indexes(connection):
         return  # a first load is under way, and each look-up would read the whole ledger
@@ -113,15 +113,15 @@ def settle(connection: Connection) -> None:
             continue
         if not differences(case.terms, terms_of(fact)):
             why = "another message brought the same fact first"
-            verdict = Verdict("rule", "rules", "close", why, fields=case.terms)
+            decision = Decision("rule", "rules", "close", why, fields=case.terms)
         elif is_repair(fact.message_id):
             why = "another repair stated this fact first, in other terms"
-            verdict = Verdict("rule", "rules", "reopen", why)
+            decision = Decision("rule", "rules", "reopen", why)
         else:
-            verdict = superseded(case.terms, terms_of(fact))
-        rulings.append(Ruling(case, verdict, to_study=verdict.action == "supersede"))
+            decision = superseded(case.terms, terms_of(fact))
+        rulings.append(Ruling(case, decision, to_study=decision.action == "supersede"))
     # The worker has stored each repair that lost as a conflict, which now needs nobody.
-    lost = [case.terms or {} for case, verdict, _ in rulings if verdict.action != "close"]
+    lost = [case.terms or {} for case, decision, _ in rulings if decision.action != "close"]
     with connection.transaction():
         if lost:
             queries.lock_ledger(connection)

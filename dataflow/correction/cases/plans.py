@@ -7,9 +7,10 @@ from msgspec import Struct
 from dataflow.admin.amend.record import Author
 from dataflow.correction.cases import conflicts, listing
 from dataflow.correction.cases.failures import caught
+from dataflow.correction.cases.filing import Intake
 from dataflow.correction.cases.listing import Case
-from dataflow.correction.checker import Checker
-from dataflow.correction.drafts import (
+from dataflow.correction.intake.checker import Checker
+from dataflow.correction.intake.drafts import (
     ACCRUAL,
     AMOUNT,
     COMPLETED,
@@ -17,16 +18,15 @@ from dataflow.correction.drafts import (
     Change,
     Draft,
     Fields,
-    Loose,
+    Unverified,
     differences,
     replaced,
     terms_of,
 )
-from dataflow.correction.intake.filing import Intake
 from dataflow.correction.refusals import Refused, checked
 from dataflow.correction.rules import evidence, mappings
+from dataflow.correction.rules.decisions import Action, Decision, reasons
 from dataflow.correction.rules.repairs import Evidence
-from dataflow.correction.verdicts import Action, Verdict, reasons
 from dataflow.domain.values import Invalid
 from dataflow.store.connection import Connection
 
@@ -34,10 +34,10 @@ _ONE_CASE_ONLY = (ACCRUAL, AMOUNT, COMPLETED)
 
 
 class Plan(Struct):
-    """For one case, at the version that was seen: a verdict, or why there can be none."""
+    """For one case, at the version that was seen: a decision, or why there can be none."""
 
     case: Case
-    verdict: Verdict | None = None
+    decision: Decision | None = None
     refusal: str | None = None
 
 
@@ -66,27 +66,27 @@ class Planner:
             raise Refused(f"One value can't fit different causes. Take one of: {causes}.")
         rules = mappings.rules_for(self._connection, self._checker)
         wanted = [case for case in chosen if moves or case.draft.needs_its_letter]
-        loose = {case: each.loose for case, each in self._intake.readings(wanted).items()}
-        ledger = evidence.about(self._connection, chosen, loose)
+        unverified = {case: each.unverified for case, each in self._intake.readings(wanted).items()}
+        ledger = evidence.about(self._connection, chosen, unverified)
         if ACCRUAL in given:
             ledger = evidence.gather(self._connection, [given[ACCRUAL]])
         elif ACCRUAL in moves:
-            moved = [e.strays.get(moves[ACCRUAL]) for e in loose.values()]
+            moved = [e.unknown_fields.get(moves[ACCRUAL]) for e in unverified.values()]
             ledger = evidence.gather(
                 self._connection, [self._checker.passes(ACCRUAL, each) for each in moved]
             )
 
         plans: list[Plan] = []
         for case in self._open(chosen, plans, conflicts=False):
-            own_loose = loose.get(case.id) or Loose()
+            own_unverified = unverified.get(case.id) or Unverified()
             try:
-                changes = self._edits(case, own_loose, given, moves, is_group=is_group)
+                changes = self._edits(case, own_unverified, given, moves, is_group=is_group)
             except Refused as refusal:
                 plans.append(Plan(case, refusal=str(refusal)))
                 continue
             draft = case.draft.with_values({c.field: c.after or "" for c in changes})
             with caught("the rules") as failure:
-                draft, filled, _ = rules.mend(draft, own_loose, ledger)
+                draft, filled, _ = rules.mend(draft, own_unverified, ledger)
             if failure:
                 plans.append(Plan(case, refusal=failure[0]))
             elif needless := [change.field for change in changes if not draft.needs(change.field)]:
@@ -154,16 +154,22 @@ class Planner:
                 yield case
 
     def _edits(
-        self, case: Case, loose: Loose, given: Fields, moves: Mapping[str, str], *, is_group: bool
+        self,
+        case: Case,
+        unverified: Unverified,
+        given: Fields,
+        moves: Mapping[str, str],
+        *,
+        is_group: bool,
     ) -> list[Change]:
         draft = case.draft
         changes = [Change(f, draft.shown(f), value, "set by hand") for f, value in given.items()]
         for field, name in moves.items():
-            if name not in loose.strays:
+            if name not in unverified.unknown_fields:
                 raise Refused(
                     "its message has left the DLQ, or has no such field that we may store"
                 )
-            value = checked(self._checker, field, loose.strays[name])
+            value = checked(self._checker, field, unverified.unknown_fields[name])
             changes.append(Change(field, draft.shown(field), value, f"from the field {name}"))
         sound = [change.field for change in changes if change.field not in draft.faults]
         if sound and is_group and not case.person_only:
@@ -208,4 +214,4 @@ class Planner:
     ) -> Plan:
         name, note = self._author.name, self._author.reason
         why = f"{why}; note: {note}" if note else why
-        return Plan(case, Verdict("person", name, action, why, list(changes), terms or {}))
+        return Plan(case, Decision("person", name, action, why, list(changes), terms or {}))

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataflow.admin.amend import effects
 from dataflow.admin.amend.effects import RowChange
 from dataflow.correction.cases.plans import Plan
-from dataflow.correction.checker import Checker
-from dataflow.correction.drafts import ACCRUAL, KIND, Fields
+from dataflow.correction.intake.checker import Checker
+from dataflow.correction.intake.drafts import ACCRUAL, KIND, Fields
 from dataflow.correction.rules import evidence
 from dataflow.store import runs
 from dataflow.store.connection import Connection, snapshot
@@ -14,8 +14,8 @@ from dataflow.store.mappings import meanings
 
 
 def of_plans(connection: Connection, plans: Iterable[Plan]) -> list[RowChange]:
-    verdicts = [plan.verdict for plan in plans if plan.verdict]
-    return of_events(connection, [v.fields for v in verdicts if v.action in ("repair", "amend")])
+    decisions = [plan.decision for plan in plans if plan.decision]
+    return of_events(connection, [v.fields for v in decisions if v.action in ("repair", "amend")])
 
 
 def of_events(connection: Connection, events: Sequence[Fields]) -> list[RowChange]:

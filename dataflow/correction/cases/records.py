@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from dataflow.correction.cases.failures import store_each
 from dataflow.correction.cases.listing import Case, State
-from dataflow.correction.drafts import Loose
+from dataflow.correction.intake.drafts import Unverified
 from dataflow.correction.model import lessons
-from dataflow.correction.verdicts import Action, Assessment, Verdict
+from dataflow.correction.rules.decisions import Action, Assessment, Decision
 from dataflow.store.connection import Connection
 from dataflow.store.sql import as_json, queries
 
@@ -22,30 +22,30 @@ STATE_AFTER: dict[Action, State] = {
 
 
 class Ruling(NamedTuple):
-    """A verdict on a case as it was seen. Once recorded, it is a decision."""
+    """A decision on a case as it was seen. Once recorded, it is a decision."""
 
     case: Case
-    verdict: Verdict
+    decision: Decision
     to_study: bool = False  # the model is to draw lessons from it
 
 
 def record(connection: Connection, rulings: Iterable[Ruling]) -> set[int]:
-    """Returns the cases that took their verdict. Somebody else has changed the others since."""
+    """Returns the cases that took their decision. Somebody else has changed the others since."""
     decisions = [
         {
             "id": case.id,
             "version": case.version,
-            "state": STATE_AFTER[verdict.action],
-            "terms": verdict.fields or None,
-            "stage": verdict.stage,
-            "by": verdict.by,
-            "action": verdict.action,
-            "evidence": verdict.evidence,
-            "changes": verdict.changes,
-            "confidence": verdict.confidence,
+            "state": STATE_AFTER[decision.action],
+            "terms": decision.fields or None,
+            "stage": decision.stage,
+            "by": decision.by,
+            "action": decision.action,
+            "evidence": decision.evidence,
+            "changes": decision.changes,
+            "confidence": decision.confidence,
             "to_study": to_study,
         }
-        for case, verdict, to_study in sorted(rulings, key=lambda ruling: ruling.case.id)
+        for case, decision, to_study in sorted(rulings, key=lambda ruling: ruling.case.id)
     ]
     if not decisions:
         return set()
@@ -72,13 +72,13 @@ def park(connection: Connection, undecided: Iterable[tuple[Case, Assessment]]) -
 def conclude(
     connection: Connection, rulings: list[Ruling], undecided: list[tuple[Case, Assessment]]
 ) -> set[int]:
-    """Record and park. A case whose verdict or suggestions can't be stored goes to a person."""
+    """Record and park. A case whose decision or suggestions can't be stored goes to a person."""
     taken: set[int] = set()
     unrecorded = store_each(
         connection, lambda some: taken.update(record(connection, some)), rulings
     )
     unparked = store_each(connection, lambda some: park(connection, some), undecided)
     failed = [(e.case, why) for e, why in unrecorded] + [(e[0], why) for e, why in unparked]
-    bare = [(case, Assessment(case.draft, Loose(), doubts=[why])) for case, why in failed]
+    bare = [(case, Assessment(case.draft, Unverified(), doubts=[why])) for case, why in failed]
     park(connection, bare)
     return taken

@@ -16,11 +16,11 @@ from msgspec import Struct, structs
 
 from dataflow.admin.amend.record import Author
 from dataflow.correction.cases import conflicts, listing, outbox, records
+from dataflow.correction.cases.filing import Intake, checker_for, take_conflicts
 from dataflow.correction.cases.listing import State
 from dataflow.correction.cases.plans import Plan, Planner
 from dataflow.correction.cases.records import Ruling
 from dataflow.correction.intake import privacy
-from dataflow.correction.intake.filing import Intake, checker_for, take_conflicts
 from dataflow.correction.model import lessons
 from dataflow.correction.refusals import Refused
 from dataflow.errors import Stale, Unavailable
@@ -101,17 +101,17 @@ class CaseService:
             self._outbox.send(self.connection)
         except Unavailable as outage:
             unsent = f"{outage}. The corrector, or the next command, will send it"
-        overtaken = [each.case.id for each in plans if each.verdict and each.case.id not in taken]
+        overtaken = [each.case.id for each in plans if each.decision and each.case.id not in taken]
         words = listing.last_words(self.connection, listing.get(self.connection, overtaken))
         outcomes = []
         for plan in plans:
             case = plan.case.id
-            if plan.verdict is None or case not in taken:
+            if plan.decision is None or case not in taken:
                 outcomes.append(Outcome(case, "refused", plan.refusal or words[case]))
-            elif unsent and plan.verdict.action == "repair":
+            elif unsent and plan.decision.action == "repair":
                 outcomes.append(Outcome(case, "unsent", unsent))
             else:
-                outcomes.append(Outcome(case, records.STATE_AFTER[plan.verdict.action]))
+                outcomes.append(Outcome(case, records.STATE_AFTER[plan.decision.action]))
         return outcomes
 
     def wait(self, outcomes: Sequence[Outcome], seconds: float) -> list[Outcome]:
@@ -151,10 +151,10 @@ class CaseService:
         conflicts.close_settled(self.connection)
 
     def _amend(self, rulings: list[Ruling], author: Author) -> None:
-        if winners := [each.case for each in rulings if each.verdict.action == "amend"]:
+        if winners := [each.case for each in rulings if each.decision.action == "amend"]:
             conflicts.let_win(self.connection, winners, author)
             conflicts.close_settled(self.connection)
-        losers = [each.case.draft.fields for each in rulings if each.verdict.action == "drop"]
+        losers = [each.case.draft.fields for each in rulings if each.decision.action == "drop"]
         conflicts.let_lose(self.connection, losers, author)
         if rulings:
             accruals = [each.case.draft.accrual for each in rulings]
@@ -165,12 +165,12 @@ def _rulings(plans: Sequence[Plan]) -> list[Ruling]:
     """In the order of their ids, so that two people's groups can't deadlock."""
     rulings, alike = [], Counter[tuple[str, ...]]()
     for plan in sorted(plans, key=lambda plan: plan.case.id):
-        if verdict := plan.verdict:
+        if decision := plan.decision:
             symptoms = tuple(lessons.symptoms(plan.case.draft))
             alike[symptoms] += 1
             # A replay says nothing of how to mend, and a large group no more than its first few.
-            teaches = bool(symptoms) and (verdict.action == "drop" or bool(verdict.changes))
+            teaches = bool(symptoms) and (decision.action == "drop" or bool(decision.changes))
             rulings.append(
-                Ruling(plan.case, verdict, teaches and alike[symptoms] <= lessons.MEMORY)
+                Ruling(plan.case, decision, teaches and alike[symptoms] <= lessons.MEMORY)
             )
     return rulings

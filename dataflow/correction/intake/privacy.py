@@ -6,7 +6,7 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
-from dataflow.correction.drafts import AGENT, AMOUNT, COMPLETED, KIND, REASON, TENANT
+from dataflow.correction.intake.drafts import AGENT, AMOUNT, COMPLETED, KIND, REASON, TENANT
 from dataflow.domain import values
 
 holds_a_guid = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}", re.IGNORECASE).search

@@ -10,9 +10,9 @@ from contextlib import suppress
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from dataflow.correction import drafts
-from dataflow.correction.checker import Checker
-from dataflow.correction.drafts import (
+from dataflow.correction.intake import drafts, privacy
+from dataflow.correction.intake.checker import Checker
+from dataflow.correction.intake.drafts import (
     ACCRUAL,
     AGENT,
     AMOUNT,
@@ -25,9 +25,8 @@ from dataflow.correction.drafts import (
     TENANT,
     Draft,
     Fault,
-    Loose,
+    Unverified,
 )
-from dataflow.correction.intake import privacy
 from dataflow.correction.intake.letters import Letter, Origin, is_holder
 from dataflow.correction.intake.privacy import Investors
 from dataflow.domain import values
@@ -49,7 +48,7 @@ _holds_a_date = re.compile(r"\d([-./])\d\d?\1\d|\d:\d\d|/Date\(").search
 
 class Reading(NamedTuple):
     draft: Draft
-    loose: Loose
+    unverified: Unverified
     origin: Origin | None  # if it is one of our topics
 
 
@@ -88,9 +87,9 @@ def recognise(letter: Letter, inputs: Mapping[str, Carries], checker: Checker) -
 
     # A lesson or a person may move an unknown field's value into a field, and so into PostgreSQL.
     movable = {name: held for name, held in unknown.items() if not investors.are_in(held)}
-    loose = Loose(movable, message_id=message_id)
+    unverified = Unverified(movable, message_id=message_id)
     for field, raw in found.items():
-        _take(draft, loose, field, raw, checker, investors)
+        _take(draft, unverified, field, raw, checker, investors)
     if draft.fields.get(KIND) == CREATED and not is_creation:
         draft = draft.with_fault(KIND, Fault("unknown", CREATED))
     if draft.fields.get(REASON) == "" and REASON in hidden:
@@ -101,7 +100,7 @@ def recognise(letter: Letter, inputs: Mapping[str, Carries], checker: Checker) -
         draft.faults |= {field: Fault("unreadable") for field in blank if found[field] is None}
 
     if ACCRUAL in draft.faults:
-        _find_accrual(letter, draft, loose, aggregate, investors, vouched=origin is not None)
+        _find_accrual(letter, draft, unverified, aggregate, investors, vouched=origin is not None)
     draft.from_status = checker.passes(KIND, before) if before else None
     if not (message_id or "").startswith((REPAIR_PREFIX, IMPORT_PREFIX)):
         draft.occurred_at = letter.produced_at  # of our own events, only when we sent them
@@ -112,12 +111,17 @@ def recognise(letter: Letter, inputs: Mapping[str, Carries], checker: Checker) -
         times = _unknown_times(body, payload) - (is_creation and completed is None)
         draft.has_unreadable_time = get(OCCURRED) is not None or times > 0
     if draft.lacking or draft.doubt:
-        draft.strays = list(unknown)
-    return Reading(draft, loose, origin)
+        draft.unknown_fields = list(unknown)
+    return Reading(draft, unverified, origin)
 
 
 def _take(
-    draft: Draft, loose: Loose, field: str, raw: Any, checker: Checker, investors: Investors
+    draft: Draft,
+    unverified: Unverified,
+    field: str,
+    raw: Any,
+    checker: Checker,
+    investors: Investors,
 ) -> None:
     text = str(raw).strip() if type(raw) in (str, int, Decimal) else ""
     if investors.are_in(text):
@@ -133,7 +137,7 @@ def _take(
         elif privacy.has_safe_shape(field, text):
             seen = text
         elif field in (AGENT, TENANT) and problem == "malformed" and len(text) in _MANGLED_LENGTHS:
-            loose.mangled[field], problem = text, "mangled"
+            unverified.mangled[field], problem = text, "mangled"
         elif field == AMOUNT and any(map(str.isdigit, text)):
             problem = drafts.WITHHELD  # it states some number, so another mustn't replace it
         draft.faults[field] = Fault(problem, seen)
@@ -152,7 +156,7 @@ def _may_hide_an_id(field: str, stored: str) -> bool:
 def _find_accrual(
     letter: Letter,
     draft: Draft,
-    loose: Loose,
+    unverified: Unverified,
     aggregate: str | None,
     investors: Investors,
     *,
@@ -173,7 +177,7 @@ def _find_accrual(
     if key == named or (vouched and draft.form in ("json", "double-encoded") and not elsewhere):
         draft.hints["key"] = key
     else:
-        draft.has_loose_key, loose.key = True, key
+        draft.has_unverified_key, unverified.key = True, key
 
 
 def _guid(text: str | None) -> str | None:

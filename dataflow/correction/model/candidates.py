@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from dataflow.correction.checker import Checker
-from dataflow.correction.drafts import (
+from dataflow.correction.intake.checker import Checker
+from dataflow.correction.intake.drafts import (
     ACCRUAL,
     AGENT,
     AMOUNT,
@@ -16,7 +16,7 @@ from dataflow.correction.drafts import (
     TENANT,
     Draft,
     Fields,
-    Loose,
+    Unverified,
     same,
 )
 from dataflow.correction.model import lessons
@@ -63,13 +63,13 @@ class Generators(NamedTuple):
     directory: Directory
 
     def propose(
-        self, field: str, draft: Draft, loose: Loose, evidence: Evidence
+        self, field: str, draft: Draft, unverified: Unverified, evidence: Evidence
     ) -> Iterator[Candidate]:
         others = evidence.trusted_terms(draft.fields.get(ACCRUAL))
-        doubted = alternatives(field, draft, loose, evidence)
+        doubted = alternatives(field, draft, unverified, evidence)
         for value, why, signals, may_act in (
-            *self._taught(field, draft, loose),
-            *self.near(field, draft, loose),
+            *self._taught(field, draft, unverified),
+            *self.near(field, draft, unverified),
             *self._from_history(field, draft),
             *(
                 Candidate(v, why, Signals(READING if read else SIBLING, rivals=len(doubted) - 1))
@@ -84,14 +84,14 @@ class Generators(NamedTuple):
         """It may act only on a message that is plainly something else: the rest may be money."""
         support, against = self.book.votes(lessons.symptoms(draft)[0], lessons.DROP)
         why = f"{support} of the last {support + against} decisions dropped one like it"
-        is_foreign = draft.is_blank and draft.form == "json" and bool(draft.strays)
+        is_foreign = draft.is_blank and draft.form == "json" and bool(draft.unknown_fields)
         signals = Signals(LESSON, support, against)
         return Candidate("", why, signals, is_foreign and signals.are_clear)
 
-    def _taught(self, field: str, draft: Draft, loose: Loose) -> Iterator[Candidate]:
+    def _taught(self, field: str, draft: Draft, unverified: Unverified) -> Iterator[Candidate]:
         symptom = lessons.symptom_of(draft, field)
         for edit in self.book.edits(symptom):
-            value = lessons.applied(edit, field, draft, loose, self.checker)
+            value = lessons.applied(edit, field, draft, unverified, self.checker)
             if value is None:
                 continue
             support, against = self.book.votes(symptom, edit)
@@ -104,9 +104,9 @@ class Generators(NamedTuple):
             yield Candidate(value, why, Signals(LESSON, support, against), may_act)
 
     def near(
-        self, field: str, draft: Draft, loose: Loose, unknown: str | None = None
+        self, field: str, draft: Draft, unverified: Unverified, unknown: str | None = None
     ) -> Iterator[Candidate]:
-        mangled = loose.mangled.get(field)
+        mangled = unverified.mangled.get(field)
         if mangled and (near := self.directory.near(field, mangled, unknown)):
             known = len(self.directory.ids[field])
             _, against = self.book.votes(draft.symptom(field), lessons.NEAR)

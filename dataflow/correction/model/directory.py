@@ -9,7 +9,7 @@ from typing import NamedTuple
 from rapidfuzz import process
 from rapidfuzz.distance import Levenshtein
 
-from dataflow.correction.drafts import AGENT, TENANT
+from dataflow.correction.intake.drafts import AGENT, TENANT
 from dataflow.correction.intake.privacy import bare
 
 _MAX_TYPOS = 3

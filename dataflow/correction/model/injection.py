@@ -6,8 +6,8 @@ Each example is the evidence for one candidate, and whether the candidate was th
 from collections.abc import Iterator, Sequence
 from random import Random
 
-from dataflow.correction.checker import Checker
-from dataflow.correction.drafts import (
+from dataflow.correction.intake.checker import Checker
+from dataflow.correction.intake.drafts import (
     AGENT,
     AMOUNT,
     COMPLETED,
@@ -17,7 +17,7 @@ from dataflow.correction.drafts import (
     Draft,
     Fault,
     Fields,
-    Loose,
+    Unverified,
     same,
     terms_of,
 )
@@ -78,11 +78,11 @@ def _mangled(
     for _ in range(random.choice((1, 1, 2, 3))):
         at = random.randrange(len(text))
         text = text[:at] + random.choice(("", "x", text[at] * 2)) + text[at + 1 :]
-    draft, loose = _spoil(truth, field, Fault("mangled")), Loose(mangled={field: text})
+    draft, unverified = _spoil(truth, field, Fault("mangled")), Unverified(mangled={field: text})
     if random.random() < 0.5:
-        found = generators.near(field, draft, loose, unknown=truth[field])
+        found = generators.near(field, draft, unverified, unknown=truth[field])
     else:
-        found = generators.propose(field, draft, loose, evidence)
+        found = generators.propose(field, draft, unverified, evidence)
     return ((truth[field], field, each) for each in found)
 
 
@@ -97,7 +97,7 @@ def _lost(truth: Fields, evidence: Evidence, generators: Generators, random: Ran
     if field == TENANT and random.random() < 0.05:
         # The table already counts this fact. It wouldn't, had the agent just changed agency.
         truth, evidence = truth | {TENANT: "another"}, Evidence()
-    found = generators.propose(field, draft, Loose(), evidence)
+    found = generators.propose(field, draft, Unverified(), evidence)
     return ((truth[field], field, each) for each in found)
 
 
@@ -105,7 +105,7 @@ def _recoded(
     truth: Fields, evidence: Evidence, generators: Generators, random: Random
 ) -> _Proposals:
     """A new convention of the producer's, and some decisions that people have made on it."""
-    loose = Loose()
+    unverified = Unverified()
     if COMPLETED in truth:
         field, offsets = COMPLETED, random.sample(range(0, 600, 60), 2)
         # Any date serves, and the fact's own may be too near the calendar's end to shift.
@@ -114,8 +114,8 @@ def _recoded(
         right, wrong = (f"{lessons.OFFSET}:{each}" for each in offsets)
     elif AGENT in truth and random.random() < 0.5:
         field, fault = AGENT, Fault("missing")
-        loose.strays = {"One": truth[AGENT], "Another": truth[TENANT]}
-        right, wrong = (f"{lessons.MOVE}:{name}" for name in loose.strays)
+        unverified.unknown_fields = {"One": truth[AGENT], "Another": truth[TENANT]}
+        right, wrong = (f"{lessons.MOVE}:{name}" for name in unverified.unknown_fields)
     else:
         field, fault = KIND, Fault("number", "3")
         kind = truth[KIND] if truth[KIND] != CREATED else random.choice(STATUSES)
@@ -132,5 +132,5 @@ def _recoded(
     draft = _spoil(truth, field, fault)
     for edit in edits:
         generators.book.add(lessons.symptom_of(draft, field), edit)
-    found = generators.propose(field, draft, loose, evidence)
+    found = generators.propose(field, draft, unverified, evidence)
     return ((truth[field], field, each) for each in found)

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from time import monotonic
 
 from dataflow.correction.cases import listing
-from dataflow.correction.drafts import Draft, Loose
-from dataflow.correction.intake.filing import Intake
+from dataflow.correction.cases.filing import Intake
+from dataflow.correction.intake.drafts import Draft, Unverified
 from dataflow.correction.model import injection, lessons
 from dataflow.correction.model.candidates import Generators
 from dataflow.correction.model.directory import Directory, Engagement
@@ -14,8 +14,8 @@ from dataflow.correction.model.lessons import Book
 from dataflow.correction.model.scorer import Model
 from dataflow.correction.model.teaching import teach
 from dataflow.correction.rules import evidence
+from dataflow.correction.rules.decisions import Adviser
 from dataflow.correction.rules.repairs import Rules
-from dataflow.correction.verdicts import Adviser
 from dataflow.store.connection import Connection
 from dataflow.store.sql import as_json, from_json, queries
 from dataflow.telemetry.logs import log
@@ -61,7 +61,7 @@ class Learner:
         """Whether a generator needs what only the DLQ has: a mangled id, or a field to move."""
         if any(fault.problem == "mangled" for fault in draft.faults.values()):
             return True
-        return bool(draft.strays) and any(
+        return bool(draft.unknown_fields) and any(
             edit.startswith(lessons.MOVE)
             for field in draft.faults
             for edit in self._book.edits(lessons.symptom_of(draft, field))
@@ -103,8 +103,8 @@ class Learner:
             case = by_id[case_id]
             if action != "drop" and not case.terms:
                 continue  # it has been reopened since
-            loose = readings[case_id].loose if case_id in readings else Loose()
+            unverified = readings[case_id].unverified if case_id in readings else Unverified()
             terms = None if action == "drop" else case.terms
-            for symptom, edit, examples in teach(generators, case.draft, loose, ledger, terms):
+            for symptom, edit, examples in teach(generators, case.draft, unverified, ledger, terms):
                 lesson = {"symptom": symptom, "edit": edit, "examples": as_json(examples)}
                 yield {"decision_id": decision, **lesson}

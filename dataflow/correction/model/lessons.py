@@ -6,8 +6,16 @@ from contextlib import suppress
 from datetime import datetime, timedelta, timezone
 from typing import Final, NamedTuple
 
-from dataflow.correction.checker import Checker
-from dataflow.correction.drafts import AMOUNT, COMPLETED, KIND, REASON, Draft, Loose, same
+from dataflow.correction.intake.checker import Checker
+from dataflow.correction.intake.drafts import (
+    AMOUNT,
+    COMPLETED,
+    KIND,
+    REASON,
+    Draft,
+    Unverified,
+    same,
+)
 
 # Only so many of a symptom's latest lessons count, so that one slip is outlived.
 MEMORY: Final = 8
@@ -47,8 +55,8 @@ class Book:
 def symptom_of(draft: Draft, field: str) -> str:
     """A field that is missing beside other unknown fields is another fault, with other lessons."""
     symptom = draft.symptom(field)
-    if draft.faults[field].problem == "missing" and draft.strays:
-        return f"{symptom} beside {','.join(sorted(draft.strays))}"
+    if draft.faults[field].problem == "missing" and draft.unknown_fields:
+        return f"{symptom} beside {','.join(sorted(draft.unknown_fields))}"
     return symptom
 
 
@@ -56,24 +64,26 @@ def symptoms(draft: Draft) -> list[str]:
     """One for each faulty field; first, if it may be no accrual event at all, one for the whole."""
     of_fields = [symptom_of(draft, field) for field in draft.lacking]
     if draft.is_blank:
-        return [f"Message.{draft.form} with {','.join(sorted(draft.strays))}", *of_fields]
+        return [f"Message.{draft.form} with {','.join(sorted(draft.unknown_fields))}", *of_fields]
     return of_fields
 
 
-def applied(edit: str, field: str, draft: Draft, loose: Loose, checker: Checker) -> str | None:
+def applied(
+    edit: str, field: str, draft: Draft, unverified: Unverified, checker: Checker
+) -> str | None:
     """The value that an edit gives the field, if it gives a valid one."""
     verb, _, argument = edit.partition(":")
     if verb == SET:
         return checker.passes(field, argument)
-    if verb == MOVE and argument in loose.strays:
-        return checker.passes(field, loose.strays[argument])
+    if verb == MOVE and argument in unverified.unknown_fields:
+        return checker.passes(field, unverified.unknown_fields[argument])
     if verb == OFFSET and (local := _local_time(draft)):
         zone = timezone(timedelta(minutes=int(argument)))
         return checker.passes(field, local.replace(tzinfo=zone).isoformat())
     return None
 
 
-def edit_for(field: str, value: str, draft: Draft, loose: Loose, checker: Checker) -> str:
+def edit_for(field: str, value: str, draft: Draft, unverified: Unverified, checker: Checker) -> str:
     """The edit that explains why `value` was right."""
     fault = draft.faults[field]
     if field == COMPLETED and (local := _local_time(draft)):
@@ -86,7 +96,7 @@ def edit_for(field: str, value: str, draft: Draft, loose: Loose, checker: Checke
     if fault.problem == "missing":
         moves = [
             name
-            for name, held in loose.strays.items()
+            for name, held in unverified.unknown_fields.items()
             if held is not None
             and (stored := checker.passes(field, held)) is not None
             and same(field, stored, value)

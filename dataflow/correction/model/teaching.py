@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from dataflow.correction.drafts import ACCRUAL, KIND, Draft, Fields, Loose, same
+from dataflow.correction.intake.drafts import ACCRUAL, KIND, Draft, Fields, Unverified, same
 from dataflow.correction.model import lessons
 from dataflow.correction.model.candidates import Generators
 from dataflow.correction.model.injection import Example
@@ -16,7 +16,11 @@ class Lesson(NamedTuple):
 
 
 def teach(
-    generators: Generators, draft: Draft, loose: Loose, evidence: Evidence, terms: Fields | None
+    generators: Generators,
+    draft: Draft,
+    unverified: Unverified,
+    evidence: Evidence,
+    terms: Fields | None,
 ) -> list[Lesson]:
     """`terms` are what the event should have been, or None if it was dropped.
 
@@ -24,7 +28,7 @@ def teach(
     """
     if terms is None:
         # A drop doesn't say whether the id nearest to a mangled one was right.
-        mangled = {draft.symptom(field) for field in loose.mangled}
+        mangled = {draft.symptom(field) for field in unverified.mangled}
         found = [Lesson(s, lessons.DROP, []) for s in lessons.symptoms(draft) if s not in mangled]
     else:
         found = []
@@ -37,7 +41,7 @@ def teach(
         )
         for field, value in terms.items():
             if field in draft.faults:
-                found += _of_field(generators, field, value, draft, loose, before)
+                found += _of_field(generators, field, value, draft, unverified, before)
     for symptom, edit, _ in found:
         generators.book.add(symptom, edit)
     return found
@@ -48,16 +52,16 @@ def _of_field(
     field: str,
     value: str,
     draft: Draft,
-    loose: Loose,
+    unverified: Unverified,
     evidence: Evidence,
 ) -> list[Lesson]:
     if draft.faults[field].problem == "mangled":
-        near = next(generators.near(field, draft, loose), None)
+        near = next(generators.near(field, draft, unverified), None)
         if near is None:
             return []
         edit = lessons.NEAR if near.value == value else lessons.OTHER
     else:
-        edit = lessons.edit_for(field, value, draft, loose, generators.checker)
-    proposed = generators.propose(field, draft, loose, evidence)
+        edit = lessons.edit_for(field, value, draft, unverified, generators.checker)
+    proposed = generators.propose(field, draft, unverified, evidence)
     examples = [(each.signals, same(field, each.value, value)) for each in proposed]
     return [Lesson(lessons.symptom_of(draft, field), edit, examples)]

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from dataflow.correction.cases.listing import Case
-from dataflow.correction.drafts import Loose
+from dataflow.correction.intake.drafts import Unverified
 from dataflow.correction.rules.repairs import Evidence
 from dataflow.store import ledger
 from dataflow.store.connection import Connection
@@ -19,10 +19,12 @@ def gather(connection: Connection, accruals: Iterable[str | None]) -> Evidence:
     return evidence
 
 
-def about(connection: Connection, cases: Iterable[Case], loose: dict[int, Loose]) -> Evidence:
+def about(
+    connection: Connection, cases: Iterable[Case], unverified: dict[int, Unverified]
+) -> Evidence:
     """The facts of the cases' accruals, and of any accrual that a case might turn out to be of."""
     accruals: list[str | None] = []
     for case in cases:
-        guessing = case.draft.accrual is None and case.id in loose
-        accruals += loose[case.id].possible_accruals() if guessing else [case.draft.accrual]
+        guessing = case.draft.accrual is None and case.id in unverified
+        accruals += unverified[case.id].possible_accruals() if guessing else [case.draft.accrual]
     return gather(connection, accruals)

@@ -1,7 +1,7 @@
 """The operator's table of outdated values, and the rules that go by it."""
 
-from dataflow.correction.checker import Checker
-from dataflow.correction.drafts import CURRENCY
+from dataflow.correction.intake.checker import Checker
+from dataflow.correction.intake.drafts import CURRENCY
 from dataflow.correction.refusals import Refused, checked
 from dataflow.correction.rules.repairs import MAPPABLE, STANDING, Rules
 from dataflow.domain import values

@@ -10,8 +10,8 @@ from typing import Final, NamedTuple
 
 from msgspec import Struct
 
-from dataflow.correction.checker import Checker
-from dataflow.correction.drafts import (
+from dataflow.correction.intake.checker import Checker
+from dataflow.correction.intake.drafts import (
     ACCRUAL,
     AGENT,
     AMOUNT,
@@ -25,7 +25,7 @@ from dataflow.correction.drafts import (
     Draft,
     Fault,
     Fields,
-    Loose,
+    Unverified,
     differences,
     terms_of,
 )
@@ -87,7 +87,7 @@ class Rules(NamedTuple):
     checker: Checker
     mappings: Mappings
 
-    def mend(self, draft: Draft, loose: Loose, evidence: Evidence) -> Mended:
+    def mend(self, draft: Draft, unverified: Unverified, evidence: Evidence) -> Mended:
         """Fill in every field that a rule is sure of. The draft may still lack some."""
         changes: list[Change] = []
         currency = draft.fields.get(CURRENCY)
@@ -145,7 +145,9 @@ class Alternative(NamedTuple):
     is_reading: bool  # it comes from the message itself, not from the accrual's other facts
 
 
-def alternatives(field: str, draft: Draft, loose: Loose, evidence: Evidence) -> list[Alternative]:
+def alternatives(
+    field: str, draft: Draft, unverified: Unverified, evidence: Evidence
+) -> list[Alternative]:
     """What the rules had in hand, and weren't sure enough of."""
     seen, why = draft.faults[field].seen or "", "one way to read it"
     readings: dict[str, str] = {}
@@ -158,7 +160,7 @@ def alternatives(field: str, draft: Draft, loose: Loose, evidence: Evidence) -> 
             readings[instant.isoformat()] = "read as Unix time"
     elif field == ACCRUAL:
         # A key that wasn't stored may be the investor's id, unless it is a known accrual's.
-        key = {"key": loose.key} if loose.key and evidence.trusted(loose.key) else {}
+        key = {"key": unverified.key} if unverified.key and evidence.trusted(unverified.key) else {}
         for place, accrual in (draft.hints | key).items():
             readings.setdefault(accrual, f"from the message's {place}")
     if readings or field not in (AGENT, TENANT, AMOUNT, CURRENCY):

@@ -9,9 +9,17 @@ from uuid import NAMESPACE_OID, uuid5
 
 from dataflow.correction.cases.failures import caught, store_each
 from dataflow.correction.cases.listing import CONFLICT, Case
-from dataflow.correction.checker import Checker
-from dataflow.correction.drafts import FIELDS, KIND, REASON, Draft, Fault, Loose, terms_of
+from dataflow.correction.intake.checker import Checker
 from dataflow.correction.intake.dlq import BATCH, Dlq, Extent
+from dataflow.correction.intake.drafts import (
+    FIELDS,
+    KIND,
+    REASON,
+    Draft,
+    Fault,
+    Unverified,
+    terms_of,
+)
 from dataflow.correction.intake.letters import Letter, Origin
 from dataflow.correction.intake.recognition import Reading, recognise
 from dataflow.domain.columns import batches
@@ -117,7 +125,7 @@ class Intake:
     def _recognise(self, letter: Letter) -> Reading:
         with caught("reading"):
             return recognise(letter, self._inputs, self._checker)
-        return Reading(_UNREADABLE, Loose(), self._origin(letter))
+        return Reading(_UNREADABLE, Unverified(), self._origin(letter))
 
     def _origin(self, letter: Letter) -> Origin | None:
         origin = letter.origin

@@ -50,9 +50,9 @@ class Draft(Struct, omit_defaults=True):
     fields: Fields = {}
     faults: dict[str, Fault] = {}
     form: str = "json"  # or double-encoded, cut-short, empty, unreadable
-    strays: list[str] = []  # names of unknown fields; their values stay in the DLQ
+    unknown_fields: list[str] = []  # names of unknown fields; their values stay in the DLQ
     hints: dict[str, str] = {}  # where else the message names its accrual, and the id there
-    has_loose_key: bool = False  # its key might be the accrual's id, or anything else
+    has_unverified_key: bool = False  # its key might be the accrual's id, or anything else
     from_status: str | None = None
     occurred_at: datetime | None = None
     # The fields that the message is known not to state, as opposed to stating them in a way that
@@ -80,7 +80,7 @@ class Draft(Struct, omit_defaults=True):
     @property
     def needs_its_letter(self) -> bool:
         """Whether the rules could use a value that only the DLQ has."""
-        return self.has_loose_key or self.is_damaged or ACCRUAL in self.faults
+        return self.has_unverified_key or self.is_damaged or ACCRUAL in self.faults
 
     @property
     def is_damaged(self) -> bool:
@@ -93,7 +93,7 @@ class Draft(Struct, omit_defaults=True):
             return "the message is damaged, so it may have said more than can be read"
         if self.has_unreadable_time:
             return f"its {OCCURRED} can't be read, so a repair would get Kafka's time"
-        names = {fold_name(name.partition(".")[0]) for name in self.strays}
+        names = {fold_name(name.partition(".")[0]) for name in self.unknown_fields}
         if self.unstated is None and (names - IGNORED or self.form == "double-encoded"):
             return f"it may state its {REASON} or its {OCCURRED} under another name"
         return None
@@ -127,17 +127,17 @@ class Draft(Struct, omit_defaults=True):
         return {field: value for field, value in self.fields.items() if self.needs(field)}
 
 
-class Loose(Struct):
+class Unverified(Struct):
     """Values of a message that we can't vouch for. They are never stored, logged or shown."""
 
-    strays: dict[str, Any] = {}
+    unknown_fields: dict[str, Any] = {}
     mangled: dict[str, str] = {}  # text in an id's field that isn't an id
     key: str | None = None
     message_id: str | None = None
 
     def possible_accruals(self) -> list[str]:
         """Ids to look for in the ledger, when the message doesn't name its accrual."""
-        texts = [text for text in (self.key, *self.strays.values()) if type(text) is str]
+        texts = [text for text in (self.key, *self.unknown_fields.values()) if type(text) is str]
         return list(filter(None, map(values.respell_guid, texts)))
 
 

@@ -1,18 +1,18 @@
-"""The two unattended stages, as functions from a case and its evidence to a verdict. Pure."""
+"""The two unattended stages, as functions from a case and its evidence to a decision. Pure."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from msgspec import Struct
 
-from dataflow.correction.drafts import (
+from dataflow.correction.intake.drafts import (
     ACCRUAL,
     AMOUNT,
     KIND,
     Change,
     Draft,
     Fields,
-    Loose,
+    Unverified,
     differences,
     replaced,
     terms_of,
@@ -39,7 +39,7 @@ _AS_IT_IS = {
 }
 
 
-class Verdict(Struct):
+class Decision(Struct):
     stage: Stage
     by: str
     action: Action
@@ -62,11 +62,11 @@ class Assessment(Struct):
     """What the stages have made of a case so far."""
 
     draft: Draft
-    loose: Loose
+    unverified: Unverified
     changes: list[Change] = []
     doubts: list[str] = []
     suggestions: list[Suggestion] = []
-    verdict: Verdict | None = None
+    decision: Decision | None = None
 
 
 class _Option(NamedTuple):
@@ -78,40 +78,44 @@ class _Option(NamedTuple):
     may_act: bool = False
 
 
-def by_rules(rules: Rules, draft: Draft, loose: Loose, evidence: Evidence) -> Assessment:
+def by_rules(rules: Rules, draft: Draft, unverified: Unverified, evidence: Evidence) -> Assessment:
     if draft.form == "empty":
-        return Assessment(draft, loose, verdict=Verdict("rule", "rules", "drop", "it is empty"))
-    draft, changes, doubts = rules.mend(draft, loose, evidence)
-    assessment, terms = Assessment(draft, loose, changes, doubts), draft.terms()
-    if stated := evidence.stated(terms) or _sent_again(draft, loose, evidence):
+        return Assessment(
+            draft, unverified, decision=Decision("rule", "rules", "drop", "it is empty")
+        )
+    draft, changes, doubts = rules.mend(draft, unverified, evidence)
+    assessment, terms = Assessment(draft, unverified, changes, doubts), draft.terms()
+    if stated := evidence.stated(terms) or _sent_again(draft, unverified, evidence):
         if differing := _contradictions(draft, stated):
             assessment.doubts = [f"the ledger has this fact with another {', '.join(differing)}"]
         elif draft.lacking and (stated.voided or is_repair(stated.message_id)):
             assessment.doubts = ["the ledger has this fact, but voided or from a repair"]
         else:
             why = "the ledger has its fact, in the same terms"
-            assessment.verdict = Verdict("rule", "rules", "close", why, fields=terms_of(stated))
+            assessment.decision = Decision("rule", "rules", "close", why, fields=terms_of(stated))
     elif not draft.lacking and not draft.doubt:
         why = reasons(changes) or _AS_IT_IS[draft.form]
-        assessment.verdict = Verdict("rule", "rules", "repair", why, changes, terms)
+        assessment.decision = Decision("rule", "rules", "repair", why, changes, terms)
     else:
         if draft.doubt:
             assessment.doubts.insert(0, draft.doubt)
 
         def options(field: str, draft: Draft) -> list[_Option]:
-            return [_Option(e.value, e.why) for e in alternatives(field, draft, loose, evidence)]
+            return [
+                _Option(e.value, e.why) for e in alternatives(field, draft, unverified, evidence)
+            ]
 
         found = _suggestions(rules, options, assessment, evidence)
         assessment.suggestions = _distinct(found)[:_SUGGESTIONS]
     return assessment
 
 
-def _sent_again(draft: Draft, loose: Loose, evidence: Evidence) -> Fact | None:
+def _sent_again(draft: Draft, unverified: Unverified, evidence: Evidence) -> Fact | None:
     """The fact that the same message brought, when it came again whole."""
-    if not (values.respell_guid(loose.message_id or "") or "").strip("0-"):
+    if not (values.respell_guid(unverified.message_id or "") or "").strip("0-"):
         return None  # a producer's default or constant, which many messages share
-    facts = evidence.facts.get(draft.accrual or loose.key or "", ())
-    sent = [each for each in facts if each.message_id == loose.message_id]
+    facts = evidence.facts.get(draft.accrual or unverified.key or "", ())
+    sent = [each for each in facts if each.message_id == unverified.message_id]
     if len(sent) != 1:
         return None
     (fact,) = sent
@@ -129,10 +133,10 @@ def _contradictions(draft: Draft, fact: Fact) -> list[str]:
     )
 
 
-def superseded(repair: Fields, own: Fields) -> Verdict:
+def superseded(repair: Fields, own: Fields) -> Decision:
     why = "the producer's own event"
     changes = replaced(repair, own, why)
-    return Verdict("producer", "producer", "supersede", f"{why} contradicts it", changes, own)
+    return Decision("producer", "producer", "supersede", f"{why} contradicts it", changes, own)
 
 
 def reasons(changes: list[Change]) -> str:
@@ -145,15 +149,15 @@ class Adviser(NamedTuple):
     model: "Model"
 
     def by_model(self, assessment: Assessment, evidence: Evidence, *, act: bool) -> None:
-        """Give a case that the rules left open its suggestions, and if one is sure, a verdict."""
+        """Give a case that the rules left open its suggestions, and if one is sure, a decision."""
         draft = assessment.draft
-        if assessment.verdict or evidence.stated(draft.fields):
+        if assessment.decision or evidence.stated(draft.fields):
             return
 
         def options(field: str, draft: Draft) -> list[_Option]:
             return [
                 _Option(each.value, each.why, self.model.confidence(each.signals), each.may_act)
-                for each in self.generators.propose(field, draft, assessment.loose, evidence)
+                for each in self.generators.propose(field, draft, assessment.unverified, evidence)
             ]
 
         found = list(_suggestions(self.rules, options, assessment, evidence))
@@ -172,7 +176,7 @@ class Adviser(NamedTuple):
         if act and len(sure) == 1 and sure[0].fields.get(ACCRUAL) not in evidence.disputed:
             (best,) = sure
             details = best.evidence, best.changes, best.fields, best.confidence
-            assessment.verdict = Verdict("model", "model", best.action, *details)
+            assessment.decision = Decision("model", "model", best.action, *details)
 
 
 def _suggestions(
@@ -197,7 +201,7 @@ def _suggestions(
         proposed.sort(key=lambda each: (not each.may_act, -each.confidence))
         for value, why, score, is_sound in proposed[:_SUGGESTIONS]:
             # One value may let the rules fill in some of the others.
-            mended = rules.mend(draft.with_values({field: value}), assessment.loose, evidence)
+            mended = rules.mend(draft.with_values({field: value}), assessment.unverified, evidence)
             change = Change(field, draft.shown(field), value, why)
             further = Mended(mended.draft, [*changes, change, *mended.changes], [])
             # The facts of an accrual that the model itself has named must agree too.

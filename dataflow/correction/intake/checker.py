@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 
-from dataflow.correction.drafts import (
+from dataflow.correction.intake.drafts import (
     ACCRUAL,
     AGENT,
     AMOUNT,

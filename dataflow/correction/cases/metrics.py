@@ -7,7 +7,7 @@ from prometheus_client import REGISTRY, Counter, Gauge
 from prometheus_client.metrics import MetricWrapperBase
 
 from dataflow.correction.cases.listing import STATES, UNFINISHED
-from dataflow.correction.verdicts import Action, Stage
+from dataflow.correction.rules.decisions import Action, Stage
 from dataflow.store.connection import Connection
 from dataflow.store.sql import queries
 from dataflow.telemetry import metrics as worker
