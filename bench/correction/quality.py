@@ -15,14 +15,16 @@ from dataflow.correction.intake.drafts import differences, terms_of
 from dataflow.correction.intake.letters import Letter
 from dataflow.correction.intake.recognition import Reading, recognise
 from dataflow.correction.model import injection
+from dataflow.correction.model.adviser import Adviser
 from dataflow.correction.model.candidates import Generators
-from dataflow.correction.model.directory import Directory, Engagement
+from dataflow.correction.model.directory import Directory
 from dataflow.correction.model.lessons import Book
 from dataflow.correction.model.scorer import Model
 from dataflow.correction.model.teaching import teach
-from dataflow.correction.rules.decisions import Adviser, Decision, by_rules
+from dataflow.correction.rules.decisions import Decision, by_rules
 from dataflow.correction.rules.repairs import Evidence, Rules
 from dataflow.domain.facts import CREATED
+from dataflow.store.cases import Engagement
 
 WAVES = 10
 

@@ -1,38 +1,58 @@
-"""`cases fix`, `accept`, `drop` and `replay`."""
+"""`cases fix`, `accept`, `drop`, `replay` and `map`."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import click
 
+from dataflow.admin.amend.effects import RowChange
 from dataflow.admin.amend.record import Author
+from dataflow.cli.case_listings import edits
 from dataflow.cli.case_options import (
     amounts_option,
     by_option,
+    dead_letters_option,
     group_option,
+    number,
     open_service,
-    with_conflicts,
 )
-from dataflow.cli.case_reports import print_outcomes, print_preview
-from dataflow.cli.conventions import confirm, json_option, options, yes_option
+from dataflow.cli.conventions import (
+    cell,
+    confirm,
+    json_option,
+    options,
+    print_json,
+    print_table,
+    yes_option,
+)
 from dataflow.cli.parameters import CASE_ID, SECONDS
-from dataflow.correction.cases import listing, previews
+from dataflow.correction.cases import details, listing, mappings
 from dataflow.correction.cases.listing import Case
-from dataflow.correction.cases.plans import Plan, Planner
-from dataflow.correction.cases.service import Outcome
-from dataflow.correction.refusals import field_named
+from dataflow.correction.cases.plans import Planner
+from dataflow.correction.cases.records import Plan
+from dataflow.correction.intake.checker import field_named
 from dataflow.errors import Fatal
+from dataflow.store.mappings import listed
+from dataflow.store.table import COUNTERS, Counters
 
+_SHOWN = 20
+_WAIT_SECONDS = 30
+
+_dry_run_option = click.option(
+    "--dry-run", is_flag=True, help="Show what would happen; change nothing."
+)
 _options = options(
     click.argument("ids", metavar="[CASE]...", nargs=-1, type=CASE_ID),
     group_option,
-    click.option("--dry-run", is_flag=True, help="Show what would happen; decide nothing."),
+    dead_letters_option,
+    _dry_run_option,
     by_option,
     click.option("--note", help="Why, for the record."),
     click.option(
         "--wait",
         type=SECONDS,
-        default=30,
+        default=_WAIT_SECONDS,
         show_default=True,
         help="Seconds to wait for the ledger to show the repairs.",
     ),
@@ -79,7 +99,7 @@ def fix(values: dict[str, str], moves: dict[str, str], **shared: Any) -> None:
 @_deciding
 @click.option("--suggestion", type=click.IntRange(1), default=1, help="Its number in `show`.")
 def accept(suggestion: int, **shared: Any) -> None:
-    """Take the model's suggestion. For a conflict, amend the ledger to this event.
+    """Take a suggestion. For a conflict, amend the ledger to this event.
 
     \b
     Examples:
@@ -114,11 +134,63 @@ def replay(**shared: Any) -> None:
     _decide(Planner.replay, **shared)
 
 
+@click.command("map")
+@click.argument("field", required=False)
+@click.argument("old", required=False)
+@click.argument("new", required=False)
+@click.option("--remove", is_flag=True, help="Stop mapping OLD.")
+@options(_dry_run_option, by_option, amounts_option, json_option)
+def map_values(
+    field: str | None,
+    old: str | None,
+    new: str | None,
+    remove: bool,
+    dry_run: bool,
+    by: str,
+    amounts: bool,
+    as_json: bool,
+) -> None:
+    """Say what an unknown or outdated value means, in past and future events; or list mappings.
+
+    \b
+    Examples:
+      agent-performance cases map ToStatus Payed Paid --dry-run
+      agent-performance cases map CancelReason DealFellThrough DealCancelled
+      agent-performance cases map CurrencyId RUR RUB
+      agent-performance cases map CurrencyId RUR --remove
+    """
+    if (field or remove) and (old is None or remove == (new is not None)):
+        raise click.UsageError("Give FIELD OLD NEW, or FIELD OLD --remove.")
+    with open_service(dry_run=dry_run) as service:
+        if field and old is not None:
+            effect = mappings.change(service, field_named(field), old, new, Author(by, None))
+            if dry_run:
+                click.echo("This is a dry run, and changes nothing. It would report:", err=as_json)
+            click.echo("\n".join([*map(cell, effect.lines), ""]), err=as_json)
+            if dry_run:
+                rows = details.preview(service.connection, details.events_of(effect.plans))
+                _print_preview(effect.plans, effect.rows + rows, amounts=amounts, as_json=as_json)
+                return
+            if effect.plans:
+                service.follow(effect.plans, _WAIT_SECONDS)
+                if not as_json:
+                    _print_results(effect.plans, as_json=False)
+        found = listed(service.connection)
+    if as_json:
+        print_json(found)
+    elif found:
+        lines = [(m.field, m.old, m.new, m.mapped_by, m.mapped_at) for m in found]
+        print_table("Mappings", ("Field", "Old", "New", "By", "When"), lines)
+    else:
+        click.echo("Nothing is mapped.")
+
+
 def _decide(
     plan: Callable[[Planner, list[Case]], list[Plan]],
     *,
     ids: Sequence[int],
     group: str | None,
+    dead_letters: bool,
     everything: bool = False,
     dry_run: bool,
     by: str,
@@ -132,34 +204,87 @@ def _decide(
         raise click.UsageError("Name the cases: by their numbers, or with one option for many.")
     author = Author(by, note)
     with open_service(dry_run=dry_run) as service:
-        connection, conflicts = service.connection, with_conflicts() and not everything
+        connection, only = service.connection, dead_letters or everything
         if ids:
             chosen = listing.get(connection, ids)
         else:
-            chosen = listing.page(connection, group, ["open"], conflicts=conflicts, limit=None)
+            chosen = listing.page(connection, group, ["open"], dead_letters=only, limit=None)
         if group is not None and not chosen:
             raise Fatal("No open case has that cause. `list` shows the causes.")
-        plans = plan(service.planner(author), chosen)
+        plans = plan(Planner(service, author), chosen)
         decided = sum(each.decision is not None for each in plans)
         # Dead letters that were named one by one need no second look.
         asks = not yes and decided > 0 and (not ids or any(c.is_conflict for c in chosen))
         if dry_run or (asks and not as_json):
-            rows = previews.of_plans(connection, plans)
-            print_preview(plans, rows, amounts=amounts, as_json=as_json)
+            rows = details.preview(connection, details.events_of(plans))
+            _print_preview(plans, rows, amounts=amounts, as_json=as_json)
         if dry_run:
             raise SystemExit(0 if decided == len(plans) else 1)
         if asks:
             confirm(f"Decide {decided:,} of {len(plans):,} cases?", yes=False)
-        outcomes = service.wait(service.carry_out(plans, author), wait)
-    print_outcomes(outcomes, as_json=as_json)
-    raise SystemExit(_exit_code(outcomes))
+        service.decide(plans, author)
+        service.follow(plans, wait)
+    _print_results(plans, as_json=as_json)
+    if unfinished := {each.result for each in plans} - {"applied", "redundant", "dropped"}:
+        raise SystemExit(3 if unfinished <= {"repaired", "unsent"} else 1)
 
 
-def _exit_code(outcomes: list[Outcome]) -> int:
-    unfinished = {each.result for each in outcomes} - {"applied", "redundant", "dropped"}
-    if unfinished - {"repaired", "unsent"}:
-        return 1
-    return 3 if unfinished else 0
+def _print_preview(
+    plans: list[Plan], rows: list[RowChange], *, amounts: bool, as_json: bool
+) -> None:
+    def step(row: RowChange, column: str) -> str | None:
+        before, after = getattr(row.before or Counters(), column), getattr(row.after, column)
+        if before == after:
+            return None
+        return f"{cell(before)} -> {cell(after)}" if amounts or type(after) is int else details.MASK
+
+    def title(text: str, total: int) -> str:
+        return f"{text}: the first {_SHOWN} of {total:,}" if total > _SHOWN else text
+
+    shown = plans if as_json else plans[:_SHOWN]
+    shown = shown if amounts else details.masked(shown)
+    steps = [
+        {"agent_user_id": row.agent_user_id, "tenant_id": row.tenant_id}
+        | {name: step(row, column) for name, column in COUNTERS.items()}
+        for row in rows
+    ]
+    if as_json:
+        cases = [
+            {"case": number(p.case.id), "decision": p.decision, "refusal": p.detail} for p in shown
+        ]
+        print_json({"cases": cases, "rows": steps})
+        return
+    lines = []
+    for each in shown:
+        made = each.decision
+        what = (
+            (made.action, edits(made.changes) or made.evidence)
+            if made
+            else ("nothing", each.detail)
+        )
+        lines.append((str(number(each.case.id) or "new"), *what))
+    print_table(title("What would happen", len(plans)), ("Case", "Action", ""), lines)
+    headers = ("Agent", "Tenant", *map(str.capitalize, COUNTERS))
+    print_table(title("Rows", len(steps)), headers, [list(s.values()) for s in steps[:_SHOWN]])
+    if plans or not rows:
+        decided = sum(each.decision is not None for each in plans)
+        click.echo(f"{decided:,} of {len(plans):,} cases would be decided.")
 
 
-COMMANDS = (fix, accept, drop, replay)
+def _print_results(plans: list[Plan], *, as_json: bool) -> None:
+    if as_json:
+        print_json([{"case": p.case.id, "result": p.result, "detail": p.detail} for p in plans])
+        return
+    alike: defaultdict[tuple[str, str | None], list[int]] = defaultdict(list)
+    for each in plans:
+        alike[each.result, each.detail].append(each.case.id)
+    rows = [
+        (result, len(ids), ", ".join(map(str, ids[:8])) + ", ..." * (len(ids) > 8), detail)
+        for (result, detail), ids in alike.items()
+    ]
+    print_table("What became of them", ("Result", "Cases", "Which", "Why"), rows)
+    if not rows:
+        click.echo("No dead letter is open.")
+
+
+COMMANDS = (fix, accept, drop, replay, map_values)

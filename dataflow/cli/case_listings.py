@@ -1,13 +1,22 @@
 """`cases list`, `show` and `history`."""
 
+from collections.abc import Sequence
+
 import click
 
-from dataflow.cli.case_options import amounts_option, group_option, open_service, with_conflicts
-from dataflow.cli.case_tables import print_cases, print_decisions, print_details, print_groups
-from dataflow.cli.conventions import cell, json_option, print_json
+from dataflow.admin.reports.display import age, percent
+from dataflow.cli.case_options import (
+    amounts_option,
+    dead_letters_option,
+    group_option,
+    open_service,
+)
+from dataflow.cli.conventions import cell, json_option, print_json, print_table
 from dataflow.cli.parameters import CASE_ID
 from dataflow.correction.cases import details, listing
-from dataflow.correction.cases.listing import STATES, UNFINISHED, State
+from dataflow.correction.cases.details import CaseDetails
+from dataflow.correction.cases.listing import STATES, UNFINISHED, Case, PastDecision, State
+from dataflow.correction.intake.drafts import ACCRUAL, FIELDS, KIND, Change
 from dataflow.correction.intake.letters import Letter
 from dataflow.errors import Fatal
 
@@ -17,13 +26,19 @@ _limit_option = click.option(
 
 
 @click.command("list")
+@dead_letters_option
 @group_option
 @click.option("--state", type=click.Choice([*STATES, "all"]), help="Default: open and repaired.")
 @_limit_option
 @amounts_option
 @json_option
 def list_cases(
-    group: str | None, state: State | None, limit: int, amounts: bool, as_json: bool
+    dead_letters: bool,
+    group: str | None,
+    state: State | None,
+    limit: int,
+    amounts: bool,
+    as_json: bool,
 ) -> None:
     """Cases by cause, with counts and ages; or with --group, one by one.
 
@@ -33,22 +48,25 @@ def list_cases(
       agent-performance cases list --group AgentUserId.missing --state all
     """
     states = UNFINISHED if state is None else (state,) if state in STATES else STATES
-    conflicts = with_conflicts()
     with open_service() as service:
+        connection, groups, found = service.connection, [], []
         if group is None:
-            groups, found = listing.groups(service.connection, states, conflicts=conflicts), []
+            groups = listing.groups(connection, states, dead_letters=dead_letters)
         else:
-            groups = []
-            found = listing.page(
-                service.connection, group, states, conflicts=conflicts, limit=limit
-            )
+            found = listing.page(connection, group, states, dead_letters=dead_letters, limit=limit)
     found = found if amounts else details.masked(found)
     if as_json:
         print_json(groups or found)
     elif groups:
-        print_groups(groups)
+        rows = [
+            (g.cause, g.state, g.cases, age(g.oldest), age(g.newest), str(g.first_case))
+            for g in groups
+        ]
+        print_table("Cases", ("Cause", "State", "Cases", "Oldest", "Newest", "First case"), rows)
     elif found:
-        print_cases(f"The oldest {limit:,}" if len(found) == limit else "Cases", found)
+        title = f"The oldest {limit:,}" if len(found) == limit else "Cases"
+        headers = ("Case", "Cause", "State", "Age", "Accrual", "Kind", "Suggestion, or doubt")
+        print_table(title, headers, map(_line, found))
     else:
         click.echo("No such cases." if state or group else "No case is waiting.")
 
@@ -68,7 +86,7 @@ def show(case_id: int, raw: bool, amounts: bool, as_json: bool) -> None:
     """
     with open_service() as service:
         found = details.of(service.connection, case_id)
-        letter = service.intake.letters([found.case]).get(case_id) if raw else None
+        letter = service.filing.letters([found.case]).get(case_id) if raw else None
     if raw:
         if letter is None:
             raise Fatal(f"The DLQ has no message for case {case_id}.")
@@ -78,7 +96,7 @@ def show(case_id: int, raw: bool, amounts: bool, as_json: bool) -> None:
     if as_json:
         print_json(found)
     else:
-        print_details(found)
+        _print_details(found)
 
 
 @click.command()
@@ -98,9 +116,70 @@ def history(limit: int, amounts: bool, as_json: bool) -> None:
     if as_json:
         print_json(found)
     elif found:
-        print_decisions(found)
+        _print_decisions(found)
     else:
         click.echo("Nothing has been decided yet.")
+
+
+def edits(changes: Sequence[Change]) -> str:
+    return "; ".join(f"{each.field}: {each.before} -> {each.after or '(none)'}" for each in changes)
+
+
+def _print_details(found: CaseDetails) -> None:
+    case, draft = found.case, found.case.draft
+    click.echo(f"Case {case.id}: {cell(case.cause)}, {case.state}, {age(case.received_at)} old")
+    click.echo(f"From {case.origin or 'an earlier consumer, or another topic'}\n")
+    rows = [
+        (field, draft.shown(field), fault.problem if (fault := draft.faults.get(field)) else None)
+        for field in FIELDS
+        if draft.needs(field) and draft.shown(field)
+    ]
+    if draft.unknown_fields:
+        rows.append(("unknown fields", ", ".join(draft.unknown_fields), None))
+    form = "" if draft.form == "json" else f", {draft.form}"
+    print_table(f"The event{form}", ("Field", "Value", "Problem"), rows)
+    facts = [
+        (*map(f.fields.get, FIELDS[1:]), "voided" if f.voided else "a repair" * f.is_repair)
+        for f in found.facts
+    ]
+    headers = ("Kind", "Agent", "Tenant", "Amount", "Currency", "Completed", "Reason", "")
+    print_table("The accrual in the ledger", headers, facts)
+    print_table("Why it waits", ("Doubt",), [(doubt,) for doubt in case.doubts])
+    suggestions = [
+        (number, _percent(each.confidence), edits(each.changes) or each.action, each.evidence)
+        for number, each in enumerate(case.suggestions, 1)
+    ]
+    print_table("Suggestions", ("#", "Confidence", "Change", "Evidence"), suggestions)
+    _print_decisions(found.decisions)
+    if case.state == "open" and case.is_conflict:
+        click.echo("`accept` puts this event into the ledger; `drop` keeps the ledger's fact.")
+    elif case.state == "open" and case.reason == f"{KIND}.unknown":
+        click.echo("`map ToStatus OLD NEW` counts every event with this status, past and future.")
+
+
+def _print_decisions(decisions: Sequence[PastDecision]) -> None:
+    headers = ("When", "Case", "By", "Action", "Confidence", "Change", "Evidence")
+    rows = [
+        (
+            *(d.decided_at, str(d.case_id), d.decided_by, d.action, _percent(d.confidence)),
+            *(edits(d.changes), d.evidence),
+        )
+        for d in decisions
+    ]
+    print_table("Decisions", headers, rows)
+
+
+def _line(case: Case) -> tuple[object, ...]:
+    fields, word = case.terms or case.draft.fields, next(iter(case.doubts), None)
+    if case.suggestions:
+        best = case.suggestions[0]
+        word = f"{_percent(best.confidence)} {edits(best.changes) or best.action}"
+    about = fields.get(ACCRUAL), fields.get(KIND)
+    return str(case.id), case.cause, case.state, age(case.received_at), *about, word
+
+
+def _percent(confidence: float | None) -> str | None:
+    return None if confidence is None else percent(confidence)
 
 
 def _print_letter(letter: Letter, *, as_json: bool) -> None:

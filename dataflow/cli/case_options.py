@@ -1,4 +1,4 @@
-"""What the commands on cases share: some options, and a service that has caught up with the DLQ."""
+"""What the commands on cases share: some options, and a service whose cases are up to date."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
@@ -17,6 +17,9 @@ from dataflow.telemetry import logs
 amounts_option = click.option("--amounts", is_flag=True, help="Show amounts instead of masks.")
 group_option = click.option(
     "--group", "--reason", type=CAUSE, help="A cause as `list` prints it, or a whole reason."
+)
+dead_letters_option = click.option(
+    "--dead-letters", is_flag=True, help="Leave out conflicts and unknown statuses."
 )
 by_option = click.option("--by", default=login, help="Who decides. Default: your login.")
 
@@ -40,12 +43,6 @@ def open_service(*, dry_run: bool = False) -> Iterator[CaseService]:
                 raise
             click.echo(f"Warning: {outage}. The latest dead letters may be missing.", err=True)
         yield service
-
-
-def with_conflicts() -> bool:
-    """Whether the command was called as one of `cases`, not of `dlq`."""
-    parent = click.get_current_context().parent
-    return parent is None or parent.command.name != "dlq"
 
 
 def number(case: int) -> int | None:

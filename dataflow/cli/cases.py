@@ -3,18 +3,15 @@
 import click
 
 from dataflow.cli import case_decisions, case_listings
-from dataflow.cli.case_mappings import map_values
 from dataflow.cli.standing_rules import standing_rule
 
 
-@click.group(
-    commands=[*case_listings.COMMANDS, *case_decisions.COMMANDS, map_values, standing_rule]
-)
+@click.group(commands=[*case_listings.COMMANDS, *case_decisions.COMMANDS, standing_rule])
 def cases() -> None:
-    """See and decide dead letters and conflicts.
+    """See and decide dead letters, conflicts and unknown statuses.
 
     Each has a case. The corrector decides what it can, and the rest wait here. None of these
-    commands needs it to be running. `dlq` is the same, without the conflicts.
+    commands needs it to be running. `dlq` is `cases` with --dead-letters.
 
     \b
     Examples:

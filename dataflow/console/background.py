@@ -85,8 +85,9 @@ class Background:
             yield known
 
     def _intake(self, connection: Connection) -> Iterator[None]:
-        """Files new cases and sends and settles repairs, so the corrector needn't be running."""
+        """Advances the cases, so the corrector needn't be running."""
         with CaseService(connection, self._settings) as service:
             while True:
-                service.catch_up()
-                yield
+                service.advance()
+                if not service.filing.unread:
+                    yield

@@ -15,11 +15,12 @@ from dataflow.admin.amend.effects import RowChange
 from dataflow.admin.amend.record import Author
 from dataflow.console import errors
 from dataflow.console.settings import ConsoleSettings
-from dataflow.correction.cases import listing, previews
+from dataflow.correction.cases import details, listing
 from dataflow.correction.cases.listing import Case
-from dataflow.correction.cases.plans import Plan, Planner
-from dataflow.correction.cases.service import CaseService, Outcome
-from dataflow.correction.refusals import Refused
+from dataflow.correction.cases.plans import Planner
+from dataflow.correction.cases.records import Plan
+from dataflow.correction.cases.service import CaseService
+from dataflow.correction.intake.checker import Refused
 from dataflow.store.connection import session
 from dataflow.store.sql import queries
 
@@ -109,34 +110,35 @@ def _check(service: CaseService, review: Review) -> None:
     for plans in _planned(service, review):
         decided = [plan for plan in plans if plan.decision]
         sound += [plan.case.id for plan in decided]
-        refusals.update(plan.refusal for plan in plans if plan.refusal)
+        refusals.update(plan.detail for plan in plans if plan.detail)
         review.sample = (review.sample + decided)[:_SAMPLE]
-    review.rows = previews.of_plans(service.connection, review.sample)
+    review.rows = details.preview(service.connection, details.events_of(review.sample))
     review.versions, review.refusals = {case: review.versions[case] for case in sound}, refusals
 
 
 def _decide(service: CaseService, review: Review) -> None:
-    outcomes: list[Outcome] = []
+    decided: list[Plan] = []
     for plans in _planned(service, review):
-        taken = service.carry_out(plans, review.author)
-        outcomes += taken
-        review.results = review.results + _tally(taken)  # a new one, since a page may be reading
+        service.decide(plans, review.author)
+        decided += plans
+        review.results = review.results + _tally(plans)  # a new one, since a page may be reading
     review.stage, review.versions = "waiting", {}
-    review.results = _tally(service.wait(outcomes, _WORKER_SECONDS))
+    service.follow(decided, _WORKER_SECONDS)
+    review.results = _tally(decided)
 
 
 def _planned(service: CaseService, review: Review) -> Iterator[list[Plan]]:
     """A case that has changed since it was seen is refused, with word of who changed it."""
-    planner, ids = service.planner(review.author), list(review.versions)
+    planner, ids = Planner(service, review.author), list(review.versions)
     review.total, review.handled = len(ids), 0
     for start in range(0, len(ids), _CHUNK):
         chosen = listing.get(service.connection, ids[start : start + _CHUNK])
         changed = [case for case in chosen if case.version != review.versions[case.id]]
-        words = listing.last_words(service.connection, changed)
+        words = listing.last_words(service.connection, [case.id for case in changed])
         plans = review.plans(planner, [case for case in chosen if case.id not in words])
-        yield plans + [Plan(case, refusal=words[case.id]) for case in changed]
+        yield plans + [Plan(case, detail=words[case.id]) for case in changed]
         review.handled += len(chosen)
 
 
-def _tally(outcomes: list[Outcome]) -> Counter[tuple[str, str | None]]:
-    return Counter((each.result, each.detail) for each in outcomes)
+def _tally(plans: list[Plan]) -> Counter[tuple[str, str | None]]:
+    return Counter((each.result, each.detail) for each in plans)

@@ -7,8 +7,9 @@ from typing import NamedTuple
 import msgspec
 
 from dataflow.admin.backfill.message import Message
-from dataflow.correction.cases import listing, outbox
-from dataflow.correction.cases.listing import STATES, Case, Decision
+from dataflow.correction.cases import listing, settling
+from dataflow.correction.cases.listing import STATES, Case
+from dataflow.correction.rules.decisions import Decision
 from dataflow.demo.sandbox import Sandbox
 from dataflow.settings import DatabaseSettings
 from dataflow.store.connection import session
@@ -50,8 +51,8 @@ def mend(sandbox: Sandbox) -> Mending:
     with session(settings) as connection:
         if listing.page(connection, states=["repaired"], limit=1):
             sandbox.catch_up()
-            outbox.settle(connection)
-        found = listing.page(connection, states=STATES, conflicts=False, limit=None)
+            settling.end_repairs(connection)
+        found = listing.page(connection, states=STATES, dead_letters=True, limit=None)
         decisions = listing.decisions_of(connection, [case.id for case in found])
     latest = {decision.case_id: decision for decision in decisions}
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from msgspec import structs
+from msgspec import Struct, structs
 
 from dataflow.domain.columns import batches
 from dataflow.domain.facts import REPAIR_PREFIX, Fact
@@ -25,6 +25,17 @@ class Uncounted(Fact, kw_only=True):
     @property
     def fact(self) -> Fact:
         return Fact(**{name: getattr(self, name) for name in Fact.__struct_fields__})
+
+
+class Engagement(Struct, frozen=True):
+    """A row of the table: that an agent has worked with an agency, and when."""
+
+    agent: str
+    tenant: str
+    currency: str | None
+    deals: int
+    first: datetime | None
+    last: datetime | None
 
 
 def uncounted(
@@ -60,5 +71,29 @@ def set_aside(connection: Connection, ids: Sequence[int]) -> set[int]:
     return {case for (case,) in queries.cases_set_aside(connection, ids=list(ids))}
 
 
-def lock_rows(connection: Connection, agents: set[str]) -> None:
-    queries.lock_rows(connection, agents=list(agents))
+def mark_applied(connection: Connection) -> list[int]:
+    """End the repairs that are in the ledger. Returns those whose fact another message brought."""
+    if not queries.has_indexes(connection):
+        return []  # a first load is under way, and each look-up would read the whole ledger
+    return [case for (case,) in queries.mark_applied(connection)]
+
+
+def end_settled_conflicts(connection: Connection) -> None:
+    queries.end_settled_conflicts(connection)
+
+
+def contradicted_repairs(connection: Connection, topics: list[str]) -> dict[int, int | None]:
+    """From the case of a conflict on one of `topics` to that of the repair that it contradicts."""
+    return dict(queries.contradicted_repairs(connection, topics=topics, ours=REPAIR_PREFIX))
+
+
+def wake_by_facts(connection: Connection, since: int) -> None:
+    queries.wake_by_facts(connection, since=since)
+
+
+def sample_accruals(connection: Connection, wanted: int) -> list[str]:
+    return [accrual for (accrual,) in queries.sample_accruals(connection, wanted=wanted)]
+
+
+def engagements(connection: Connection) -> list[Engagement]:
+    return select(connection, queries.engagements, Engagement)

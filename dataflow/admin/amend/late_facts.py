@@ -8,7 +8,7 @@ from dataflow.admin.amend import effects
 from dataflow.admin.amend.effects import RowChange
 from dataflow.admin.amend.record import Author, record
 from dataflow.domain.facts import Fact, differing_terms
-from dataflow.store import cases, ledger, runs
+from dataflow.store import amendments, cases, ledger, runs
 from dataflow.store.connection import Connection
 
 
@@ -42,7 +42,7 @@ def count(connection: Connection, events: Sequence[Fact], subject: str, author: 
         else:
             counted.conflicts.append(event)
 
-    cases.lock_rows(connection, {fact.agent_user_id for fact in counted.new})
+    amendments.lock_rows(connection, {fact.agent_user_id for fact in counted.new})
     edits = [(None, fact) for fact in counted.new]
     counted.rows = effects.row_changes(connection, edits, shadow=run.shadow)
     record(connection, "map-status", subject, author, touched)

@@ -5,7 +5,7 @@ from fastapi import APIRouter, Request, Response
 from dataflow.console.database import rows_named
 from dataflow.console.web import PAGE, CaseId, Cause, Console, Cursor, redirect, render
 from dataflow.console.wording import group_url
-from dataflow.correction.cases import details, listing, previews
+from dataflow.correction.cases import details, listing
 from dataflow.correction.intake.drafts import AGENT, KIND, differences
 from dataflow.store.connection import snapshot
 from dataflow.store.sql import queries
@@ -41,11 +41,11 @@ def case(request: Request, console: Console, case_id: CaseId) -> Response:
         found = details.of(connection, case_id)
         case = found.case
         effects = [
-            previews.of_events(connection, [each.fields]) if each.action == "repair" else []
+            details.preview(connection, [each.fields]) if each.action == "repair" else []
             for each in case.suggestions
         ]
         if case.is_conflict and case.state == "open":
-            effects = [previews.of_events(connection, [case.draft.fields])]
+            effects = [details.preview(connection, [case.draft.fields])]
         terms = case.terms or case.draft.fields
         rows = rows_named(connection, terms)
     own = case.draft.fields

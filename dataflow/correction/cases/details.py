@@ -1,16 +1,22 @@
-"""All that a person needs to decide one case."""
+"""All that a person needs to decide: the case, its evidence, and what would change."""
 
+from collections.abc import Iterable, Sequence
 from typing import TypeVar, cast
 
 from msgspec import Struct, structs
 
+from dataflow.admin.amend import effects
+from dataflow.admin.amend.effects import RowChange
 from dataflow.correction.cases import listing
-from dataflow.correction.cases.listing import Case, Decision
-from dataflow.correction.intake.drafts import ACCRUAL, AMOUNT, Change, Fault, Fields, terms_of
+from dataflow.correction.cases.listing import Case, PastDecision
+from dataflow.correction.cases.records import Plan
+from dataflow.correction.intake.checker import Checker
+from dataflow.correction.intake.drafts import ACCRUAL, AMOUNT, KIND, Change, Fault, Fields, terms_of
 from dataflow.correction.intake.letters import is_repair
 from dataflow.correction.rules import evidence
 from dataflow.domain.facts import KINDS
-from dataflow.store.connection import Connection
+from dataflow.store import mappings, runs
+from dataflow.store.connection import Connection, snapshot
 
 T = TypeVar("T")
 
@@ -26,7 +32,7 @@ class LedgerFact(Struct):
 class CaseDetails(Struct):
     case: Case
     facts: list[LedgerFact]  # of the same accrual
-    decisions: list[Decision]
+    decisions: list[PastDecision]
 
 
 def of(connection: Connection, case_id: int) -> CaseDetails:
@@ -37,6 +43,22 @@ def of(connection: Connection, case_id: int) -> CaseDetails:
     facts.sort(key=lambda fact: KINDS.index(fact.kind))
     shown = [LedgerFact(terms_of(f), is_repair(f.message_id), f.voided) for f in facts]
     return CaseDetails(case, shown, listing.decisions_of(connection, [case_id]))
+
+
+def preview(connection: Connection, events: Sequence[Fields]) -> list[RowChange]:
+    """What the rows would become. Of two events that state one fact, the first counts."""
+    distinct = {(terms[ACCRUAL], terms[KIND]): terms for terms in reversed(events)}.values()
+    with snapshot(connection):
+        worker, run = Checker(meanings=mappings.meanings(connection)), runs.latest(connection)
+        ledger = evidence.gather(connection, [terms[ACCRUAL] for terms in distinct])
+        edits = [(ledger.stated(terms), worker.fact(terms)) for terms in distinct]
+        return effects.row_changes(connection, edits, shadow=run is not None and run.shadow)
+
+
+def events_of(plans: Iterable[Plan]) -> list[Fields]:
+    """The events that the plans would make count."""
+    decisions = [plan.decision for plan in plans if plan.decision]
+    return [each.fields for each in decisions if each.action in ("repair", "amend")]
 
 
 def masked(value: T) -> T:

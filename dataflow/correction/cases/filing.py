@@ -1,4 +1,4 @@
-"""Giving each dead letter and each conflict its case. Anyone may do it, and any number at once."""
+"""Giving each dead letter, conflict and unknown status its case. Any number may do it at once."""
 
 import re
 from collections import defaultdict
@@ -7,7 +7,6 @@ from time import monotonic
 from typing import Any
 from uuid import NAMESPACE_OID, uuid5
 
-from dataflow.correction.cases.failures import caught, store_each
 from dataflow.correction.cases.listing import CONFLICT, Case
 from dataflow.correction.intake.checker import Checker
 from dataflow.correction.intake.dlq import BATCH, Dlq, Extent
@@ -20,16 +19,17 @@ from dataflow.correction.intake.drafts import (
     Unverified,
     terms_of,
 )
-from dataflow.correction.intake.letters import Letter, Origin
+from dataflow.correction.intake.failures import caught, in_parts
+from dataflow.correction.intake.letters import Letter
 from dataflow.correction.intake.recognition import Reading, recognise
 from dataflow.domain.columns import batches
 from dataflow.domain.contract import UnknownStatus
 from dataflow.domain.facts import differing_terms
+from dataflow.domain.origin import Origin
 from dataflow.domain.values import Invalid
 from dataflow.errors import Unavailable
-from dataflow.settings import KafkaSettings, Settings
+from dataflow.settings import KafkaSettings
 from dataflow.store import cases as stored_cases
-from dataflow.store import shared_table
 from dataflow.store.cases import Uncounted
 from dataflow.store.connection import Connection
 from dataflow.store.sql import as_json, queries
@@ -43,7 +43,7 @@ _NAMED = "|".join(map(re.escape, (*FIELDS, "CommissionAmount", "FromStatus", "Me
 _is_reason = re.compile(rf"(?:{_NAMED})\.[a-z-]{{1,16}}".encode()).fullmatch
 
 
-class Intake:
+class Filing:
     def __init__(self, settings: KafkaSettings, checker: Checker) -> None:
         self.dlq = Dlq(settings)
         self._inputs = settings.inputs
@@ -59,16 +59,15 @@ class Intake:
             self._survey()
         extent, self._extent = self._extent, None  # after a failure, look again
         assert extent is not None
-        log_id = {"topic": self.dlq.topic, "kafka_id": extent.kafka_id}
-        stored = dict(queries.dlq_positions(connection, **log_id))
+        stored = self.dlq.load_positions(connection, extent.kafka_id)
         before = {p: self._opening(p, stored.get(p), held) for p, held in extent.offsets.items()}
         letters, after = self.dlq.read(before, wait) if before else ([], {})
 
-        moved = [{"partition": p, "position": at} for p, at in after.items() if at != stored.get(p)]
+        moved = any(at != stored.get(partition) for partition, at in after.items())
         if moved:
             with connection.transaction():
                 self._file(connection, letters)
-                queries.set_dlq_position(connection, [log_id | each for each in moved])
+                self.dlq.store_positions(connection, extent.kafka_id)
         # What we have read shows how far a partition goes now, whatever the survey said.
         offsets = {p: range(r.start, max(r.stop, after[p])) for p, r in extent.offsets.items()}
         self.unread = sum(held.stop - after[partition] for partition, held in offsets.items())
@@ -138,8 +137,8 @@ class Intake:
                 if not self._is_refused_repair(connection, letter):
                     cases.append((letter, self._case_for(letter)))
             failed += [(letter, why) for why in failure]
-        refused = store_each(
-            connection, lambda some: _store(connection, [c for _, c in some]), cases
+        refused = in_parts(
+            "storing", connection, lambda some: _store(connection, [c for _, c in some]), cases
         )
         failed += [(letter, why) for (letter, _), why in refused]
         bare = [
@@ -189,13 +188,7 @@ class Intake:
         return queries.note_refusal(connection, doubt=doubt, **named) is not None
 
 
-def checker_for(connection: Connection, settings: Settings) -> Checker:
-    """The contract as a worker with these settings holds it."""
-    guid_currencies = shared_table.needs_guid_currencies(connection)
-    return Checker(settings.currencies, guid_currencies=guid_currencies)
-
-
-def take_conflicts(connection: Connection, since: int = -1) -> None:
+def file_events(connection: Connection, since: int = -1) -> None:
     """File the conflicts and unknown statuses that the worker has stored after commit `since`."""
     unfiled = stored_cases.uncounted(connection, unfiled_since=since)
     if not unfiled:

@@ -6,18 +6,18 @@ from typing import Final, Literal, get_args
 
 from msgspec import Struct
 
-from dataflow.correction.intake.drafts import Change, Draft, Fields
-from dataflow.correction.intake.letters import Origin
-from dataflow.correction.rules.decisions import Action, Stage, Suggestion
+from dataflow.correction.intake.drafts import Draft, Fields
+from dataflow.correction.rules.decisions import Decision, Suggestion
+from dataflow.domain.origin import Origin
 from dataflow.errors import Fatal
 from dataflow.store.connection import Connection
-from dataflow.store.sql import from_json, queries
+from dataflow.store.sql import from_json, queries, select
 
 State = Literal["open", "repaired", "applied", "redundant", "superseded", "dropped"]
 STATES: Final[tuple[State, ...]] = get_args(State)
 UNFINISHED: Final[tuple[State, ...]] = ("open", "repaired")
 
-CONFLICT: Final = "Conflict"  # the reason of a case that is no dead letter
+CONFLICT: Final = "Conflict"  # the reason and the cause of each conflict's case
 
 
 class NoSuchCase(Fatal):
@@ -41,22 +41,17 @@ class Case(Struct):
     suggestions: list[Suggestion]
     terms: Fields | None
     message_id: str | None
+    sent_at: datetime | None
 
     @property
     def is_conflict(self) -> bool:
         return self.reason == CONFLICT
 
 
-class Decision(Struct):
+class PastDecision(Decision, kw_only=True):
     id: int
     case_id: int
     decided_at: datetime
-    stage: Stage
-    decided_by: str
-    action: Action
-    evidence: str
-    changes: list[Change]
-    confidence: float | None
 
 
 class Group(Struct):
@@ -69,11 +64,12 @@ class Group(Struct):
 
 
 def groups(
-    connection: Connection, states: Collection[State] = UNFINISHED, *, conflicts: bool = True
+    connection: Connection, states: Collection[State] = UNFINISHED, *, dead_letters: bool = False
 ) -> list[Group]:
     """The largest first."""
-    rows = queries.case_groups(connection, states=list(states), conflicts=conflicts)
-    return [Group(*row) for row in rows]
+    return select(
+        connection, queries.case_groups, Group, states=list(states), dead_letters=dead_letters
+    )
 
 
 def page(
@@ -81,12 +77,12 @@ def page(
     group: str | None = None,
     states: Collection[State] = UNFINISHED,
     *,
-    conflicts: bool = True,
+    dead_letters: bool = False,
     limit: int | None,
 ) -> list[Case]:
     """Cases of a cause or a reason, oldest first."""
     rows = queries.cases_page(
-        connection, states=list(states), group=group, conflicts=conflicts, limit=limit
+        connection, states=list(states), group=group, dead_letters=dead_letters, limit=limit
     )
     return from_json(rows, Case)
 
@@ -99,24 +95,40 @@ def get(connection: Connection, ids: Sequence[int]) -> list[Case]:
     return found
 
 
-def decisions_of(connection: Connection, ids: Sequence[int]) -> list[Decision]:
+def due(connection: Connection, limit: int) -> list[Case]:
+    return from_json(queries.due_cases(connection, limit=limit), Case)
+
+
+def refused(connection: Connection) -> list[Case]:
+    """Those whose repair the worker has dead-lettered, and that are yet to be reopened."""
+    return from_json(queries.refused_repairs(connection), Case)
+
+
+def with_code(connection: Connection, field: str, code: str) -> list[Case]:
+    """The open cases that have this faulty value."""
+    return from_json(queries.cases_with_code(connection, field=field, code=code), Case)
+
+
+def decisions_of(connection: Connection, ids: Sequence[int]) -> list[PastDecision]:
     """In the order in which they were made."""
-    return from_json(queries.decisions_of(connection, ids=list(ids)), Decision)
+    return from_json(queries.decisions_of(connection, ids=list(ids)), PastDecision)
 
 
 def history(
     connection: Connection, *, before: int | None = None, limit: int = 50
-) -> list[Decision]:
+) -> list[PastDecision]:
     """The latest decisions on any case. `before` is the last id of the page before."""
-    return from_json(queries.decisions_page(connection, before=before, limit=limit), Decision)
+    return from_json(queries.decisions_page(connection, before=before, limit=limit), PastDecision)
 
 
-def last_words(connection: Connection, cases: Sequence[Case]) -> dict[int, str]:
+def last_words(connection: Connection, ids: Sequence[int]) -> dict[int, str]:
     """For somebody who comes too late: what has happened to each case."""
-    by = {each.case_id: each.decided_by for each in decisions_of(connection, [c.id for c in cases])}
+    if not ids:
+        return {}
+    by = {each.case_id: each.decided_by for each in decisions_of(connection, ids)}
     return {
         case.id: "it has changed since you saw it; look again"
         if case.state == "open"
         else f"already {case.state}, by {by.get(case.id, 'an amendment')}"
-        for case in cases
+        for case in get(connection, ids)
     }

@@ -1,31 +1,19 @@
 """Saying what an unknown or outdated value means, for past events as well as future ones."""
 
-from collections.abc import Iterator
-
 from msgspec import Struct, structs
 
 from dataflow.admin.amend import amendments, late_facts
 from dataflow.admin.amend.effects import RowChange
 from dataflow.admin.amend.record import Author
-from dataflow.correction.cases import listing, records
-from dataflow.correction.cases.filing import take_conflicts
-from dataflow.correction.cases.listing import Case
-from dataflow.correction.cases.plans import Plan
-from dataflow.correction.cases.records import Ruling
+from dataflow.correction.cases import filing, listing, records
+from dataflow.correction.cases.records import Plan
 from dataflow.correction.cases.service import CaseService
 from dataflow.correction.intake import privacy
-from dataflow.correction.intake.checker import Checker
-from dataflow.correction.intake.drafts import (
-    AGENT,
-    CURRENCY,
-    KIND,
-    REASON,
-    TENANT,
-    Change,
-    terms_of,
-)
-from dataflow.correction.refusals import Refused, checked
+from dataflow.correction.intake.checker import Checker, Refused
+from dataflow.correction.intake.drafts import CURRENCY, KIND, REASON, Change, terms_of
 from dataflow.correction.rules.decisions import Action, Decision
+from dataflow.correction.rules.evidence import rules_for
+from dataflow.correction.rules.repairs import MAPPABLE
 from dataflow.domain import values
 from dataflow.domain.contract import event_for
 from dataflow.domain.facts import CREATED, DEAL_CANCELLED, Fact
@@ -33,23 +21,20 @@ from dataflow.domain.spelling import fold_name
 from dataflow.domain.values import Invalid
 from dataflow.store import cases, mappings, runs
 from dataflow.store.connection import Connection
-from dataflow.store.sql import from_json, queries
-
-_MAPPABLE = (KIND, AGENT, TENANT, CURRENCY, REASON)
+from dataflow.store.sql import queries
 
 
 class Effect(Struct):
     lines: list[str] = []  # for a person; they quote no amount
     rows: list[RowChange] = []
     plans: list[Plan] = []  # for the dead letters that have the value
-    taken: set[int] = set()
 
 
 def change(service: CaseService, field: str, old: str, new: str | None, author: Author) -> Effect:
     """Map `old` to `new`, or with None stop doing so, in one transaction. Raises Refused."""
     connection, effect = service.connection, Effect()
-    if field not in _MAPPABLE:
-        raise Refused(f"Only these can be mapped: {', '.join(_MAPPABLE)}.")
+    if field not in MAPPABLE:
+        raise Refused(f"Only these can be mapped: {', '.join(MAPPABLE)}.")
     try:
         code = values.currency(old)  # a code is compared as a currency's is
     except Invalid:
@@ -86,9 +71,12 @@ def change(service: CaseService, field: str, old: str, new: str | None, author: 
         if is_name and field == KIND and new:
             _count_past_events(connection, old, new, author, effect)
         if new:
-            effect.plans = service.planner(author).fix(_with_code(connection, field, code), {})
-            # Or the model would go on doing it after the mapping has been removed.
-            effect.taken = service.decide(effect.plans, author, teach=False)
+            batch = service.batch(listing.with_code(connection, field, code))
+            batch.apply(rules_for(connection, service.checker))
+            for case, found in batch:
+                doubt = next(iter(found.doubts), "it needs a person as well")
+                effect.plans.append(Plan(case, found.decision, doubt, "open"))
+            records.record(connection, effect.plans)
         if effect.rows and (run := runs.latest(connection)) and run.shadow:
             effect.lines.append("In shadow only the ledger changes, and no row.")
     return effect
@@ -96,7 +84,7 @@ def change(service: CaseService, field: str, old: str, new: str | None, author: 
 
 def _meaning(service: CaseService, field: str, old: str, new: str, *, is_name: bool) -> str:
     """The stored form of `new`. Refuses a mapping that could never change anything."""
-    new = checked(service.checker, field, new)
+    new = service.checker.typed(field, new)
     if not new or (field, new) == (KIND, CREATED):
         raise Refused(f"That is no {field} that an event can have.")
     if fold_name(old) == fold_name(new):
@@ -106,15 +94,11 @@ def _meaning(service: CaseService, field: str, old: str, new: str, *, is_name: b
     else:
         is_understood = service.checker.passes(field, old) not in (None, CREATED)
     # The worker may have an allow-list of currencies that this shell lacks. Its cases show that.
-    if is_understood and not _with_code(service.connection, field, old):
+    if is_understood and not listing.with_code(service.connection, field, old):
         raise Refused("That value is valid, so its events count as they are and nothing maps them.")
     if not (is_name or field == CURRENCY or privacy.has_safe_shape(field, old)):
         raise Refused(f"Only a short number can be mapped as a {field}: no case keeps any other.")
     return new
-
-
-def _with_code(connection: Connection, field: str, code: str) -> list[Case]:
-    return from_json(queries.cases_with_code(connection, field=field, code=code), Case)
 
 
 def _count_past_events(
@@ -127,7 +111,7 @@ def _count_past_events(
             "`rebuild` counts those that Kafka still has."
         )
         return
-    take_conflicts(connection)
+    filing.file_events(connection)
     unknown = cases.uncounted(connection, conflicts=False)
     events = [each for each in unknown if fold_name(each.kind) == fold_name(old)]
     worker, facts = Checker(meanings=mappings.meanings(connection)), []
@@ -138,25 +122,22 @@ def _count_past_events(
     counted = late_facts.count(connection, facts, f"status {old} as {new}", author)
     cases.forget_unknown_statuses(connection, [event.kind for event in events])
 
-    open_ids = {e.origin: e.case_id for e in events if e.case_id and e.case_state == "open"}
-    by_id = {case.id: case for case in listing.get(connection, list(open_ids.values()))}
+    filing.file_events(connection)
 
-    def ended(facts: list[Fact], action: Action, why: str) -> Iterator[Ruling]:
-        for fact in facts:
-            if case := by_id.get(open_ids.get(fact.origin, 0)):
-                changes = [Change(KIND, case.draft.shown(KIND), new, "it is mapped")]
-                yield Ruling(
-                    case, Decision("person", author.name, action, why, changes, terms_of(fact))
-                )
-
-    records.record(
-        connection,
-        [
-            *ended(counted.new, "amend", "its status is mapped"),
-            *ended(counted.duplicates, "close", "the ledger has its fact, in the same terms"),
-            *ended(counted.conflicts, "close", "the ledger has its fact; it is a conflict now"),
-        ],
-    )
+    ends: list[tuple[list[Fact], Action, str]] = [
+        (counted.new, "amend", "its status is mapped"),
+        (counted.duplicates, "close", "the ledger has its fact, in the same terms"),
+        (counted.conflicts, "close", "the ledger has its fact, so it is a conflict now"),
+    ]
+    changes = [Change(KIND, old, new, "it is mapped")]
+    decisions = {
+        fact.origin: Decision("rule", author.name, action, why, changes, terms_of(fact))
+        for some, action, why in ends
+        for fact in some
+    }
+    origins = {e.case_id: e.origin for e in events if e.case_id and e.case_state == "open"}
+    ended = listing.get(connection, list(origins))
+    records.record(connection, [Plan(case, decisions[origins[case.id]]) for case in ended])
     dropped = sum(fact.voided for fact in facts)
     live = sum(not fact.voided for fact in counted.new)
     others = {

@@ -38,7 +38,8 @@ class Meter:
             if isinstance(metric, MetricWrapperBase) and metric is not worker.retries:
                 REGISTRY.unregister(metric)
 
-    def read(self, connection: Connection) -> None:
+    def read(self, connection: Connection, unread_letters: int) -> None:
+        unread.set(unread_letters)
         if self._decision is None:
             self._decision = queries.latest_decision(connection)
         for stage, action, count, last in queries.count_decisions(connection, after=self._decision):

@@ -1,17 +1,22 @@
-"""Writing down what has been decided about cases, and what hasn't."""
+"""Writing down what has been decided about cases, and what has not."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Literal
 
-from dataflow.correction.cases.failures import store_each
+from msgspec import Struct, structs
+
+from dataflow.correction.cases import listing
 from dataflow.correction.cases.listing import Case, State
-from dataflow.correction.intake.drafts import Unverified
+from dataflow.correction.intake.failures import in_parts
 from dataflow.correction.model import lessons
 from dataflow.correction.rules.decisions import Action, Assessment, Decision
+from dataflow.domain.columns import batches
 from dataflow.store.connection import Connection
 from dataflow.store.sql import as_json, queries
 
-STATE_AFTER: dict[Action, State] = {
+_CASES_PER_STATEMENT = 5_000
+_STATE_AFTER: dict[Action, State] = {
     "repair": "repaired",
     "drop": "dropped",
     "close": "redundant",
@@ -21,64 +26,77 @@ STATE_AFTER: dict[Action, State] = {
 }
 
 
-class Ruling(NamedTuple):
-    """A decision on a case as it was seen. Once recorded, it is a decision."""
+class Plan(Struct):
+    """A decision on a case as it was seen, or why there can be none; later, what came of it."""
 
     case: Case
-    decision: Decision
-    to_study: bool = False  # the model is to draw lessons from it
+    decision: Decision | None = None
+    detail: str | None = None
+    # Refused: nothing has been decided. Unsent: Kafka has yet to get the repair.
+    result: State | Literal["refused", "unsent"] = "refused"
 
 
-def record(connection: Connection, rulings: Iterable[Ruling]) -> set[int]:
-    """Returns the cases that took their decision. Somebody else has changed the others since."""
-    decisions = [
-        {
-            "id": case.id,
-            "version": case.version,
-            "state": STATE_AFTER[decision.action],
-            "terms": decision.fields or None,
-            "stage": decision.stage,
-            "by": decision.by,
-            "action": decision.action,
-            "evidence": decision.evidence,
-            "changes": decision.changes,
-            "confidence": decision.confidence,
-            "to_study": to_study,
-        }
-        for case, decision, to_study in sorted(rulings, key=lambda ruling: ruling.case.id)
-    ]
-    if not decisions:
-        return set()
-    return {case for (case,) in queries.record_decisions(connection, decisions=as_json(decisions))}
+def record(connection: Connection, plans: Iterable[Plan]) -> list[Plan]:
+    """Gives each plan its result. Returns those that held: the others' cases have changed."""
+    # In the order of their ids, so that two people's groups can't deadlock.
+    decided = sorted(((p, p.decision) for p in plans if p.decision), key=lambda p: p[0].case.id)
+    alike = Counter[tuple[str, ...]]()
 
+    def is_a_lesson(case: Case, decision: Decision) -> bool:
+        if decision.stage != "person":
+            return decision.stage == "producer"
+        symptoms = tuple(lessons.symptoms(case.draft))
+        alike[symptoms] += 1
+        # A replay says nothing of how to mend, and a large group no more than its first few.
+        is_telling = bool(symptoms) and (decision.action == "drop" or bool(decision.changes))
+        return is_telling and alike[symptoms] <= lessons.MEMORY
 
-def park(connection: Connection, undecided: Iterable[tuple[Case, Assessment]]) -> None:
-    """Leave cases for a person, with what the stages have made of them."""
-    cases = [
-        {
-            "id": case.id,
-            "version": case.version,
-            "doubts": case.doubts if case.person_only and case.doubts else assessment.doubts,
-            "suggestions": assessment.suggestions,
-            "symptoms": lessons.symptoms(assessment.draft),
-            "accrual_id": assessment.draft.accrual,
-        }
-        for case, assessment in undecided
-    ]
-    if cases:
-        queries.park_cases(connection, cases=as_json(cases))
-
-
-def conclude(
-    connection: Connection, rulings: list[Ruling], undecided: list[tuple[Case, Assessment]]
-) -> set[int]:
-    """Record and park. A case whose decision or suggestions can't be stored goes to a person."""
-    taken: set[int] = set()
-    unrecorded = store_each(
-        connection, lambda some: taken.update(record(connection, some)), rulings
+    held: set[int] = set()
+    for some in batches(decided, _CASES_PER_STATEMENT):
+        rows = [
+            structs.asdict(decision)
+            | {"id": plan.case.id, "version": plan.case.version, "terms": decision.fields or None}
+            | {"state": _STATE_AFTER[decision.action], "to_study": is_a_lesson(plan.case, decision)}
+            for plan, decision in some
+        ]
+        held |= {case for (case,) in queries.record_decisions(connection, decisions=as_json(rows))}
+    too_late = listing.last_words(
+        connection, [p.case.id for p, _ in decided if p.case.id not in held]
     )
-    unparked = store_each(connection, lambda some: park(connection, some), undecided)
-    failed = [(e.case, why) for e, why in unrecorded] + [(e[0], why) for e, why in unparked]
-    bare = [(case, Assessment(case.draft, Unverified(), doubts=[why])) for case, why in failed]
-    park(connection, bare)
-    return taken
+    for plan, decision in decided:
+        plan.result = _STATE_AFTER[decision.action] if plan.case.id in held else "refused"
+        plan.detail = too_late.get(plan.case.id)
+    return [plan for plan, _ in decided if plan.case.id in held]
+
+
+def conclude(connection: Connection, assessed: Iterable[tuple[Case, Assessment]]) -> list[Plan]:
+    """Record the stages' decisions, and leave the other cases open with their suggestions."""
+    plans = []
+
+    def store(some: Sequence[tuple[Case, Assessment]]) -> None:
+        planned = [
+            Plan(case, found.decision, next(iter(found.doubts), None)) for case, found in some
+        ]
+        record(connection, planned)
+        _leave_open(connection, [(case, found) for case, found in some if not found.decision])
+        plans.extend(planned)
+
+    for (case, found), why in in_parts("storing", connection, store, list(assessed)):
+        store([(case, Assessment(case.draft, found.unverified, doubts=[why]))])
+    return plans
+
+
+def _leave_open(connection: Connection, undecided: Sequence[tuple[Case, Assessment]]) -> None:
+    rows = [
+        {
+            "id": case.id,
+            "version": case.version,
+            "doubts": case.doubts if case.person_only and case.doubts else found.doubts,
+            "suggestions": found.suggestions,
+            "symptoms": lessons.symptoms(found.draft),
+            "accrual_id": found.draft.accrual,
+        }
+        for case, found in undecided
+    ]
+    if rows:
+        queries.leave_open(connection, cases=as_json(rows))

@@ -1,43 +1,59 @@
-"""Where a person decides cases: the commands and any other front end call this.
+"""Working on cases. The corrector, the commands and the console all do it through this.
 
-    with CaseService(connection, settings) as service:
-        plans = service.planner(author).fix(listing.get(connection, [17]), {"ToStatus": "Paid"})
-        outcomes = service.wait(service.carry_out(plans, author), seconds=10)
-
-None of it needs the corrector to be running.
+with CaseService(connection, settings) as service:
+    plans = Planner(service, author).fix(listing.get(connection, [17]), {"ToStatus": "Paid"})
+    service.decide(plans, author)
+    service.follow(plans, seconds=10)
 """
 
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from time import monotonic, sleep
-from typing import Literal, Self
+from typing import Self
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from dataflow.admin.amend.record import Author
-from dataflow.correction.cases import conflicts, listing, outbox, records
-from dataflow.correction.cases.filing import Intake, checker_for, take_conflicts
-from dataflow.correction.cases.listing import State
-from dataflow.correction.cases.plans import Plan, Planner
-from dataflow.correction.cases.records import Ruling
-from dataflow.correction.intake import privacy
-from dataflow.correction.model import lessons
-from dataflow.correction.refusals import Refused
+from dataflow.correction.cases import filing, listing, settling
+from dataflow.correction.cases.listing import Case
+from dataflow.correction.cases.outbox import Outbox
+from dataflow.correction.cases.records import Plan
+from dataflow.correction.intake.checker import Checker
+from dataflow.correction.intake.dlq import BATCH
+from dataflow.correction.intake.drafts import Draft, Unverified
+from dataflow.correction.intake.failures import caught
+from dataflow.correction.model.lessons import Decided
+from dataflow.correction.rules import evidence
+from dataflow.correction.rules.decisions import Assessment, by_rules
+from dataflow.correction.rules.repairs import Evidence, Rules
 from dataflow.errors import Stale, Unavailable
 from dataflow.settings import Settings
-from dataflow.store import cases as stored_cases
-from dataflow.store import runs, schema
+from dataflow.store import cases, runs, schema, shared_table
 from dataflow.store.connection import Connection
 from dataflow.store.sql import queries
 
-_CHUNK = 5_000
+_SET_ASIDE = "set aside: its row shows another currency, so it adds nothing there"
+_IN_SHADOW = "in shadow, so the ledger has it and no row changes"
 
 
-class Outcome(Struct):
-    case: int
-    # Refused: the decision wasn't taken. Unsent: it was, and Kafka has yet to get the repair.
-    result: State | Literal["refused", "unsent"]
-    detail: str | None = None
+class Batch(Struct):
+    """Cases with their evidence, and what the stages have made of each so far."""
+
+    cases: Sequence[Case]
+    assessments: list[Assessment]
+    evidence: Evidence
+    is_stored: bool = False
+
+    def __iter__(self) -> Iterator[tuple[Case, Assessment]]:
+        return zip(self.cases, self.assessments, strict=True)
+
+    def apply(self, rules: Rules) -> None:
+        for at, (case, found) in enumerate(self):
+            with caught("the rules") as failure:
+                found = by_rules(rules, case.draft, found.unverified, self.evidence)
+            found.doubts += failure
+            if case.person_only and found.decision and found.decision.action != "close":
+                found.decision = None
+            self.assessments[at] = found
 
 
 class CaseService:
@@ -46,131 +62,113 @@ class CaseService:
     def __init__(self, connection: Connection, settings: Settings) -> None:
         if not schema.is_current(connection):
             raise Stale("the tables aren't there; `agent-performance init` makes them")
-        self.connection = connection
-        self.checker = checker_for(connection, settings)
-        self.intake = Intake(settings, self.checker)
-        self._outbox = outbox.Outbox(settings)
+        guid_currencies = shared_table.needs_guid_currencies(connection)
+        self.connection, self._settings = connection, settings
+        self.checker = Checker(settings.currencies, guid_currencies=guid_currencies)
+        self.filing = filing.Filing(settings, self.checker)
+        self.commit = -1  # the worker's commit up to which conflicts and unknown statuses are filed
+        self._outbox = Outbox(settings)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.intake.dlq.close()
+        self.filing.dlq.close()
 
-    def look(self, advance: Callable[[int, int], object] = lambda done, total: None) -> None:
-        """File new cases, and note which have ended. It decides nothing and sends nothing."""
-        take_conflicts(self.connection)
-        conflicts.close_settled(self.connection)
-        if queries.has_indexes(self.connection):
-            list(queries.mark_applied(self.connection))
-        self.intake.take_all(self.connection, advance)
-
-    def catch_up(self) -> None:
-        self.look()
-        self._settle()
+    def advance(self) -> None:
+        """Take every case as far as it goes with no judgement. Any number may do this at once."""
+        # 1. Send the repairs that have been decided.
         self._outbox.send(self.connection)
+        # 2. Give a case to a batch of dead letters, and to each conflict and unknown status.
+        self.filing.take(self.connection, 0.02 if self.filing.unread else 0)
+        self.file_events()
+        # 3. End the cases that the ledger has answered.
+        cases.end_settled_conflicts(self.connection)
+        settling.end_repairs(self.connection)
+        # 4. Put the producer's own event in the place of a repair that it contradicts.
+        settling.supersede_repairs(self.connection, self._settings)
 
-    def planner(self, author: Author) -> Planner:
-        if privacy.holds_a_guid(author.reason or ""):
-            raise Refused("A note may not hold a GUID, since it might be an investor's.")
-        return Planner(self.connection, self.checker, self.intake, author)
+    def look(self, progress: Callable[[int, int], object] = lambda done, total: None) -> None:
+        """Only bring the list of cases up to date. This decides nothing and sends nothing."""
+        self.file_events()
+        cases.end_settled_conflicts(self.connection)
+        cases.mark_applied(self.connection)
+        self.filing.take_all(self.connection, progress)
 
-    def carry_out(self, plans: Sequence[Plan], author: Author) -> list[Outcome]:
-        return self.send(plans, self.decide(plans, author))
+    def file_events(self) -> None:
+        run = runs.latest(self.connection)
+        commit = run.commit_number if run else 0
+        if commit != self.commit:
+            filing.file_events(self.connection, since=self.commit)
+            self.commit = commit
 
-    def decide(self, plans: Sequence[Plan], author: Author, *, teach: bool = True) -> set[int]:
-        """Decide, in one transaction, each case that is still as its plan saw it, and send.
-
-        Of two people who decide one case, the second is refused, and told who came first.
-        """
-        rulings = [r._replace(to_study=r.to_study and teach) for r in _rulings(plans)]
-        on_conflicts = [each for each in rulings if each.case.is_conflict]
-        with self.connection.transaction():
-            if on_conflicts:
-                queries.lock_ledger(self.connection)
-                conflicts.close_settled(self.connection)
-            taken: set[int] = set()
-            for start in range(0, len(rulings), _CHUNK):
-                taken |= records.record(self.connection, rulings[start : start + _CHUNK])
-            self._amend([each for each in on_conflicts if each.case.id in taken], author)
-        return taken
-
-    def send(self, plans: Sequence[Plan], taken: set[int]) -> list[Outcome]:
-        unsent = None
-        try:
-            self._outbox.send(self.connection)
-        except Unavailable as outage:
-            unsent = f"{outage}. The corrector, or the next command, will send it"
-        overtaken = [each.case.id for each in plans if each.decision and each.case.id not in taken]
-        words = listing.last_words(self.connection, listing.get(self.connection, overtaken))
-        outcomes = []
-        for plan in plans:
-            case = plan.case.id
-            if plan.decision is None or case not in taken:
-                outcomes.append(Outcome(case, "refused", plan.refusal or words[case]))
-            elif unsent and plan.decision.action == "repair":
-                outcomes.append(Outcome(case, "unsent", unsent))
-            else:
-                outcomes.append(Outcome(case, records.STATE_AFTER[plan.decision.action]))
-        return outcomes
-
-    def wait(self, outcomes: Sequence[Outcome], seconds: float) -> list[Outcome]:
-        """What really became of the repairs, once the worker has read them or the time is up."""
-        waiting = {each.case for each in outcomes if each.result == "repaired"}
-        deadline = monotonic() + seconds
-        ended: dict[int, State] = {}
-        while waiting:
-            self.intake.take(self.connection)  # a repair that is refused comes back this way
-            self._settle()
-            states = queries.case_states(self.connection, ids=list(waiting))
-            ended |= {case: state for case, state in states if state != "repaired"}
-            waiting -= ended.keys()
-            if not waiting or monotonic() >= deadline or runs.writer(self.connection) is None:
-                break
-            sleep(0.1)
-        unapplied = [case for case, state in ended.items() if state != "applied"]
-        why = {d.case_id: d.evidence for d in listing.decisions_of(self.connection, unapplied)}
-        why |= dict.fromkeys(waiting, "sent, but the worker has yet to read it")
-        applied = [e.case for e in outcomes if ended.get(e.case, e.result) == "applied"]
-        if (run := runs.latest(self.connection)) and run.shadow:
-            why |= dict.fromkeys(applied, "in shadow, so the ledger has it and no row changes")
-        else:
-            aside = "set aside: its row shows another currency, so it adds nothing there"
-            why |= dict.fromkeys(stored_cases.set_aside(self.connection, applied), aside)
-        return [
-            structs.replace(
-                each,
-                result=ended.get(each.case, each.result),
-                detail=why.get(each.case, each.detail),
-            )
-            for each in outcomes
+    def batch(
+        self, chosen: Sequence[Case], needs_letter: Callable[[Draft], bool] | None = None
+    ) -> Batch:
+        """It reads a case's dead letter again if the rules need that, or `needs_letter` says so."""
+        wanted = [
+            case
+            for case in chosen
+            if case.draft.needs_its_letter or (needs_letter and needs_letter(case.draft))
         ]
-
-    def _settle(self) -> None:
-        outbox.settle(self.connection)
-        conflicts.close_settled(self.connection)
-
-    def _amend(self, rulings: list[Ruling], author: Author) -> None:
-        if winners := [each.case for each in rulings if each.decision.action == "amend"]:
-            conflicts.let_win(self.connection, winners, author)
-            conflicts.close_settled(self.connection)
-        losers = [each.case.draft.fields for each in rulings if each.decision.action == "drop"]
-        conflicts.let_lose(self.connection, losers, author)
-        if rulings:
-            accruals = [each.case.draft.accrual for each in rulings]
-            queries.wake_by_accrual(self.connection, accruals=accruals)
-
-
-def _rulings(plans: Sequence[Plan]) -> list[Ruling]:
-    """In the order of their ids, so that two people's groups can't deadlock."""
-    rulings, alike = [], Counter[tuple[str, ...]]()
-    for plan in sorted(plans, key=lambda plan: plan.case.id):
-        if decision := plan.decision:
-            symptoms = tuple(lessons.symptoms(plan.case.draft))
-            alike[symptoms] += 1
-            # A replay says nothing of how to mend, and a large group no more than its first few.
-            teaches = bool(symptoms) and (decision.action == "drop" or bool(decision.changes))
-            rulings.append(
-                Ruling(plan.case, decision, teaches and alike[symptoms] <= lessons.MEMORY)
+        read = {case: each.unverified for case, each in self.filing.readings(wanted).items()}
+        found = [Assessment(case.draft, read.get(case.id) or Unverified()) for case in chosen]
+        self.file_events()  # an accrual with a conflict is no evidence
+        accruals = [
+            accrual
+            for each in found
+            for accrual in (
+                [each.draft.accrual] if each.draft.accrual else each.unverified.possible_accruals()
             )
-    return rulings
+        ]
+        return Batch(chosen, found, evidence.gather(self.connection, accruals))
+
+    def take_to_study(self) -> list[Decided]:
+        """Decisions that the model has yet to learn from. Call it in the lessons' transaction."""
+        taken = sorted(queries.take_decisions_to_study(self.connection, limit=BATCH))
+        if not taken:
+            return []
+        chosen = listing.get(self.connection, [case for _, case, _ in taken])
+        by_id = {case.id: (case, found) for case, found in self.batch(chosen, lambda _: True)}
+        decided = []
+        for decision, case_id, action in taken:
+            case, found = by_id[case_id]
+            if action == "drop" or case.terms:  # otherwise it has been reopened since
+                terms = None if action == "drop" else case.terms
+                decided.append(Decided(decision, case.draft, found.unverified, terms))
+        return decided
+
+    def decide(self, plans: Sequence[Plan], author: Author) -> None:
+        """Of two people who decide one case, the second is refused, and told who came first."""
+        settling.decide(self.connection, plans, author)
+
+    def follow(self, plans: Sequence[Plan], seconds: float) -> None:
+        """Send the repairs, wait for the worker, and note in each plan what really came of it."""
+        connection, deadline, outage = self.connection, monotonic() + seconds, None
+        sent = {plan.case.id: plan for plan in plans if plan.result == "repaired"}
+        try:
+            self.advance()
+            while queries.any_repaired(connection, ids=list(sent)) and monotonic() < deadline:
+                if runs.writer(connection) is None:
+                    break
+                sleep(0.1)
+                self.advance()
+        except Unavailable as error:
+            if error.dependency != "kafka":
+                raise
+            outage = f"{error}. The corrector, or the next command that decides, will send it"
+
+        why = {each.case_id: each.evidence for each in listing.decisions_of(connection, list(sent))}
+        for case in listing.get(connection, list(sent)):
+            plan = sent[case.id]
+            if case.state != "repaired":
+                plan.result, plan.detail = case.state, why[case.id]
+            elif outage and case.sent_at is None:
+                plan.result, plan.detail = "unsent", outage
+            else:
+                plan.detail = "sent, but the worker has yet to read it"
+        applied = {plan.case.id: plan for plan in plans if plan.result == "applied"}
+        run, aside = runs.latest(connection), cases.set_aside(connection, list(applied))
+        for case_id, plan in applied.items():
+            plan.detail = _SET_ASIDE if case_id in aside else None
+            plan.detail = _IN_SHADOW if run and run.shadow else plan.detail

@@ -9,20 +9,36 @@ from dataflow.correction.intake.drafts import (
     AMOUNT,
     COMPLETED,
     CURRENCY,
+    FIELDS,
     KIND,
     REASON,
     TENANT,
     Fields,
+    fact_of,
 )
 from dataflow.domain import values
-from dataflow.domain.contract import Carries, Contract, Meanings
-from dataflow.domain.envelope import Events, Headers, unwrap
-from dataflow.domain.facts import CANCELLED, CREATED, KINDS, Fact
+from dataflow.domain.contract import Carries, Contract, Meanings, event_for
+from dataflow.domain.envelope import Headers, unwrap
+from dataflow.domain.facts import CANCELLED, KINDS, Fact
 from dataflow.domain.spelling import fold_name
 from dataflow.domain.values import Invalid
+from dataflow.errors import Fatal
 
 _KINDS = {fold_name(kind): kind for kind in KINDS}
 _ANY_ID = "11111111-1111-1111-1111-111111111111"
+_NAMES = {fold_name(name): f for f in FIELDS for name in (f, f.rpartition(".")[2])}
+_NAMES |= {"amount": AMOUNT, "currency": CURRENCY}
+
+
+class Refused(Fatal):
+    """What a person asked for can't be done. The text says why, and quotes no value."""
+
+
+def field_named(name: str) -> str:
+    """Raises Refused."""
+    if fold_name(name) not in _NAMES:
+        raise Refused(f"That is no field of an event. They are: {', '.join(FIELDS)}.")
+    return _NAMES[fold_name(name)]
 
 
 class Checker:
@@ -60,15 +76,20 @@ class Checker:
         except Invalid:
             return None
 
+    def typed(self, field: str, value: Any) -> str:
+        """As `check`, for a value that a person has given. Raises Refused."""
+        try:
+            return self.check(field, value)
+        except Invalid as invalid:
+            raise Refused(f"The worker would refuse that value: {invalid.reason}.") from None
+
     def read(self, carries: Carries, value: bytes | None, headers: Headers) -> Fact:
         """What the worker makes of a message. Raises Invalid or UnknownStatus."""
         return self._contract.read_one(carries, unwrap([value], [headers]))
 
     def fact(self, fields: Fields) -> Fact:
         """What the worker will make of a repair. Raises Invalid."""
-        money = {"Value": fields.get(AMOUNT), "CurrencyId": fields.get(CURRENCY)}
-        carries: Carries = "creations" if fields.get(KIND) == CREATED else "status-changes"
-        return self._contract.read_one(carries, Events([{**fields, "CommissionAmount": money}]))
+        return self.read("either", event_for(fact_of(fields)), [])
 
     def _currency(self, code: str) -> str:
         """The contract judges a currency only as part of an event, so it is given one."""

@@ -157,6 +157,19 @@ def terms_of(fact: Fact) -> Fields:
     return terms
 
 
+def fact_of(terms: Fields) -> Fact:
+    return Fact(
+        accrual_id=terms[ACCRUAL],
+        kind=terms[KIND],
+        agent_user_id=terms[AGENT],
+        tenant_id=terms[TENANT],
+        currency_id=terms[CURRENCY],
+        amount=Decimal(terms[AMOUNT]),
+        cancel_reason=terms.get(REASON) or None,
+        completed_at=datetime.fromisoformat(terms[COMPLETED]) if COMPLETED in terms else None,
+    )
+
+
 def same(field: str, one: str, other: str) -> bool:
     if field == AMOUNT:
         return Decimal(one) == Decimal(other)

@@ -13,6 +13,7 @@ from msgspec import Struct
 
 from dataflow.domain.envelope import HOLDERS, parse
 from dataflow.domain.facts import REPAIR_PREFIX
+from dataflow.domain.origin import Origin
 from dataflow.domain.spelling import fold_name
 from dataflow.domain.values import Invalid, kafka_time
 
@@ -26,12 +27,6 @@ _is_repair_id = re.compile(rf"{REPAIR_PREFIX}{_GUID}:[0-9]{{1,9}}".encode()).ful
 # Only before a name: the comma of an unquoted 1500,50 ends no field.
 _field_ends = re.compile(rb',\s*"').finditer
 _decode_text = msgspec.json.Decoder(str).decode
-
-
-class Origin(Struct, frozen=True):
-    topic: str
-    partition: int
-    offset: int
 
 
 class Letter(Struct):

@@ -27,12 +27,13 @@ from dataflow.correction.intake.drafts import (
     Fault,
     Unverified,
 )
-from dataflow.correction.intake.letters import Letter, Origin, is_holder
+from dataflow.correction.intake.letters import Letter, is_holder
 from dataflow.correction.intake.privacy import Investors
 from dataflow.domain import values
 from dataflow.domain.contract import Carries
 from dataflow.domain.envelope import HOLDERS, METADATA, PAYLOAD, Events
 from dataflow.domain.facts import CREATED, IMPORT_PREFIX, REPAIR_PREFIX
+from dataflow.domain.origin import Origin
 from dataflow.domain.spelling import fold_name
 from dataflow.domain.values import Invalid
 

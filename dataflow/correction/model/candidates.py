@@ -20,10 +20,11 @@ from dataflow.correction.intake.drafts import (
     same,
 )
 from dataflow.correction.model import lessons
-from dataflow.correction.model.directory import Directory, Engagement
+from dataflow.correction.model.directory import Directory
 from dataflow.correction.model.lessons import Book
 from dataflow.correction.rules.repairs import Evidence, alternatives
 from dataflow.domain.facts import CANCELLED, KINDS, PAID
+from dataflow.store.cases import Engagement
 
 LESSON, NEAR, HISTORY, SIBLING, READING = range(5)
 

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from datetime import datetime
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -11,19 +10,11 @@ from rapidfuzz.distance import Levenshtein
 
 from dataflow.correction.intake.drafts import AGENT, TENANT
 from dataflow.correction.intake.privacy import bare
+from dataflow.store.cases import Engagement
 
 _MAX_TYPOS = 3
 # Random GUIDs are some 27 edits apart. Sequential ones are within this, and so are rivals.
 _NEIGHBOURHOOD = 12
-
-
-class Engagement(NamedTuple):
-    agent: str
-    tenant: str
-    currency: str | None
-    deals: int
-    first: datetime | None
-    last: datetime | None
 
 
 class Near(NamedTuple):

@@ -1,34 +1,32 @@
 """Keeping the model's stage up to date with the ledger and with people's decisions."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from time import monotonic
 
-from dataflow.correction.cases import listing
-from dataflow.correction.cases.filing import Intake
-from dataflow.correction.intake.drafts import Draft, Unverified
+from dataflow.correction.intake.drafts import Draft
 from dataflow.correction.model import injection, lessons
+from dataflow.correction.model.adviser import Adviser
 from dataflow.correction.model.candidates import Generators
-from dataflow.correction.model.directory import Directory, Engagement
+from dataflow.correction.model.directory import Directory
 from dataflow.correction.model.injection import Example
-from dataflow.correction.model.lessons import Book
+from dataflow.correction.model.lessons import Book, Decided
 from dataflow.correction.model.scorer import Model
 from dataflow.correction.model.teaching import teach
 from dataflow.correction.rules import evidence
-from dataflow.correction.rules.decisions import Adviser
 from dataflow.correction.rules.repairs import Rules
+from dataflow.store import cases
 from dataflow.store.connection import Connection
 from dataflow.store.sql import as_json, from_json, queries
 from dataflow.telemetry.logs import log
 
 _SAMPLE = 2_000  # accruals to inject faults into
-_DECIDED = 2_000  # decisions studied at a time, and lessons trained on
+_DECIDED = 2_000  # lessons trained on
 _INJECT_SECONDS = 3600
 _DIRECTORY_REST = 20  # times as long as it took to load
 
 
 class Learner:
-    def __init__(self, intake: Intake) -> None:
-        self._intake = intake
+    def __init__(self) -> None:
         self._book = Book()
         self._latest_lesson = -1
         self._directory = Directory(())
@@ -38,21 +36,29 @@ class Learner:
         self._injected_at, self._injected_agents = 0.0, 0
         self._model: Model | None = None
 
-    def study(self, connection: Connection, rules: Rules, commit: int) -> None:
-        """Draw lessons from new decisions, and wake the open cases that they bear on."""
-        with connection.transaction():
-            taken = sorted(queries.take_decisions_to_study(connection, limit=_DECIDED))
-            if taken:
-                self._refresh_directory(connection, commit)
-                found = list(self._lessons(connection, rules, taken))
-                queries.add_lesson(connection, found)
-                # A lesson that offers no edit changes a case only by speaking against one.
-                telling = {
-                    each["symptom"]
-                    for each in found
-                    if each["edit"] != lessons.OTHER or self._book.edits(str(each["symptom"]))
-                }
-                queries.wake_by_symptom(connection, symptoms=list(telling))
+    def study(
+        self, connection: Connection, rules: Rules, commit: int, decided: Sequence[Decided]
+    ) -> None:
+        """Store the lessons in new decisions, and wake the open cases that they bear on."""
+        self._refresh_directory(connection, commit)
+        ledger = evidence.gather(connection, [each.draft.accrual for each in decided])
+        book = Book(queries.recent_lessons(connection, memory=lessons.MEMORY))
+        generators = Generators(rules.checker, book, self._directory)
+        found = [
+            (each.id, *lesson)
+            for each in decided
+            for lesson in teach(generators, each.draft, each.unverified, ledger, each.terms)
+        ]
+        rows = [
+            {"decision_id": decision, "symptom": symptom, "edit": edit, "examples": as_json(some)}
+            for decision, symptom, edit, some in found
+        ]
+        queries.add_lesson(connection, rows)
+        # A lesson that offers no edit changes a case only by speaking against one.
+        telling = {s for _, s, edit, _ in found if edit != lessons.OTHER or self._book.edits(s)}
+        queries.wake_by_symptom(connection, symptoms=list(telling))
+
+    def read_lessons(self, connection: Connection) -> None:
         if (latest := queries.latest_lesson(connection)) != self._latest_lesson:
             self._book = Book(queries.recent_lessons(connection, memory=lessons.MEMORY))
             self._latest_lesson, self._model = latest, None
@@ -73,7 +79,7 @@ class Learner:
         agents = len(self._directory.of_agent)
         is_old = monotonic() - self._injected_at > _INJECT_SECONDS
         if is_old or agents > 2 * self._injected_agents or not self._injected:
-            sample = [each for (each,) in queries.sample_accruals(connection, wanted=_SAMPLE)]
+            sample = cases.sample_accruals(connection, _SAMPLE)
             ledger = evidence.gather(connection, sample)
             accruals = list(filter(None, map(ledger.trusted, sorted(ledger.facts))))
             self._injected, self._model = injection.examples(accruals, self._directory), None
@@ -87,24 +93,6 @@ class Learner:
     def _refresh_directory(self, connection: Connection, commit: int) -> None:
         began = monotonic()
         if commit != self._directory_commit and began >= self._directory_due:
-            self._directory = Directory(Engagement(*row) for row in queries.engagements(connection))
+            self._directory = Directory(cases.engagements(connection))
             self._directory_commit = commit
             self._directory_due = monotonic() + _DIRECTORY_REST * (monotonic() - began)
-
-    def _lessons(
-        self, connection: Connection, rules: Rules, taken: list[tuple[int, int, str]]
-    ) -> Iterator[dict[str, object]]:
-        by_id = {c.id: c for c in listing.get(connection, [case_id for _, case_id, _ in taken])}
-        readings = self._intake.readings(list(by_id.values()))
-        ledger = evidence.gather(connection, [case.draft.accrual for case in by_id.values()])
-        book = Book(queries.recent_lessons(connection, memory=lessons.MEMORY))
-        generators = Generators(rules.checker, book, self._directory)
-        for decision, case_id, action in taken:
-            case = by_id[case_id]
-            if action != "drop" and not case.terms:
-                continue  # it has been reopened since
-            unverified = readings[case_id].unverified if case_id in readings else Unverified()
-            terms = None if action == "drop" else case.terms
-            for symptom, edit, examples in teach(generators, case.draft, unverified, ledger, terms):
-                lesson = {"symptom": symptom, "edit": edit, "examples": as_json(examples)}
-                yield {"decision_id": decision, **lesson}

@@ -13,6 +13,7 @@ from dataflow.correction.intake.drafts import (
     KIND,
     REASON,
     Draft,
+    Fields,
     Unverified,
     same,
 )
@@ -25,6 +26,15 @@ SET, MOVE, OFFSET, NEAR, DROP, OTHER = "set", "move", "offset", "near", "drop", 
 
 _QUARTER = timedelta(minutes=15)
 _WIDEST_OFFSET = timedelta(hours=14)
+
+
+class Decided(NamedTuple):
+    """A decision to learn from."""
+
+    id: int
+    draft: Draft
+    unverified: Unverified
+    terms: Fields | None  # what the event should have been, or None if it was dropped
 
 
 class Votes(NamedTuple):

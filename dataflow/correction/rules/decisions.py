@@ -1,7 +1,7 @@
-"""The two unattended stages, as functions from a case and its evidence to a decision. Pure."""
+"""The first stage as one function, from a case and its evidence to a decision or to doubts."""
 
-from collections.abc import Callable, Iterable, Iterator
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
@@ -14,7 +14,6 @@ from dataflow.correction.intake.drafts import (
     Fields,
     Unverified,
     differences,
-    replaced,
     terms_of,
 )
 from dataflow.correction.intake.letters import is_repair
@@ -23,14 +22,10 @@ from dataflow.correction.rules.repairs import Evidence, Mended, Rules, alternati
 from dataflow.domain import values
 from dataflow.domain.facts import CREATED, Fact
 
-if TYPE_CHECKING:  # they need the `correction` extra
-    from dataflow.correction.model.candidates import Generators
-    from dataflow.correction.model.scorer import Model
-
 Stage = Literal["rule", "model", "person", "producer"]
 Action = Literal["repair", "drop", "close", "amend", "reopen", "supersede"]
 
-_SUGGESTIONS = 3
+MAX_SUGGESTIONS = 3
 _UNSCORED = 0.5  # the confidence of a suggestion that no model has weighed
 _AS_IT_IS = {
     "json": "what the fact needs is valid as it stands",
@@ -41,7 +36,7 @@ _AS_IT_IS = {
 
 class Decision(Struct):
     stage: Stage
-    by: str
+    decided_by: str
     action: Action
     evidence: str
     changes: list[Change] = []
@@ -69,7 +64,7 @@ class Assessment(Struct):
     decision: Decision | None = None
 
 
-class _Option(NamedTuple):
+class Option(NamedTuple):
     """A value for one faulty field."""
 
     value: str
@@ -78,11 +73,15 @@ class _Option(NamedTuple):
     may_act: bool = False
 
 
+def by_rule(
+    action: Action, why: str, fields: Fields | None = None, changes: Sequence[Change] = ()
+) -> Decision:
+    return Decision("rule", "rules", action, why, list(changes), fields or {})
+
+
 def by_rules(rules: Rules, draft: Draft, unverified: Unverified, evidence: Evidence) -> Assessment:
     if draft.form == "empty":
-        return Assessment(
-            draft, unverified, decision=Decision("rule", "rules", "drop", "it is empty")
-        )
+        return Assessment(draft, unverified, decision=by_rule("drop", "it is empty"))
     draft, changes, doubts = rules.mend(draft, unverified, evidence)
     assessment, terms = Assessment(draft, unverified, changes, doubts), draft.terms()
     if stated := evidence.stated(terms) or _sent_again(draft, unverified, evidence):
@@ -92,21 +91,21 @@ def by_rules(rules: Rules, draft: Draft, unverified: Unverified, evidence: Evide
             assessment.doubts = ["the ledger has this fact, but voided or from a repair"]
         else:
             why = "the ledger has its fact, in the same terms"
-            assessment.decision = Decision("rule", "rules", "close", why, fields=terms_of(stated))
+            assessment.decision = by_rule("close", why, terms_of(stated))
     elif not draft.lacking and not draft.doubt:
         why = reasons(changes) or _AS_IT_IS[draft.form]
-        assessment.decision = Decision("rule", "rules", "repair", why, changes, terms)
+        assessment.decision = by_rule("repair", why, terms, changes)
     else:
         if draft.doubt:
             assessment.doubts.insert(0, draft.doubt)
 
-        def options(field: str, draft: Draft) -> list[_Option]:
+        def options(field: str, draft: Draft) -> list[Option]:
             return [
-                _Option(e.value, e.why) for e in alternatives(field, draft, unverified, evidence)
+                Option(e.value, e.why) for e in alternatives(field, draft, unverified, evidence)
             ]
 
-        found = _suggestions(rules, options, assessment, evidence)
-        assessment.suggestions = _distinct(found)[:_SUGGESTIONS]
+        found = suggestions_from(rules, options, assessment, evidence)
+        assessment.suggestions = distinct(found)[:MAX_SUGGESTIONS]
     return assessment
 
 
@@ -133,55 +132,13 @@ def _contradictions(draft: Draft, fact: Fact) -> list[str]:
     )
 
 
-def superseded(repair: Fields, own: Fields) -> Decision:
-    why = "the producer's own event"
-    changes = replaced(repair, own, why)
-    return Decision("producer", "producer", "supersede", f"{why} contradicts it", changes, own)
-
-
 def reasons(changes: list[Change]) -> str:
     return "; ".join(f"{change.field}: {change.why}" for change in changes)
 
 
-class Adviser(NamedTuple):
-    rules: Rules
-    generators: "Generators"
-    model: "Model"
-
-    def by_model(self, assessment: Assessment, evidence: Evidence, *, act: bool) -> None:
-        """Give a case that the rules left open its suggestions, and if one is sure, a decision."""
-        draft = assessment.draft
-        if assessment.decision or evidence.stated(draft.fields):
-            return
-
-        def options(field: str, draft: Draft) -> list[_Option]:
-            return [
-                _Option(each.value, each.why, self.model.confidence(each.signals), each.may_act)
-                for each in self.generators.propose(field, draft, assessment.unverified, evidence)
-            ]
-
-        found = list(_suggestions(self.rules, options, assessment, evidence))
-        if draft.lacking and not found:
-            drop = self.generators.drop(draft)
-            if drop.signals.support:
-                confidence = self.model.confidence(drop.signals)
-                found.append(Suggestion("drop", confidence, drop.why, may_act=drop.may_act))
-
-        def is_sure(each: Suggestion) -> bool:
-            return each.may_act and each.confidence >= self.model.threshold
-
-        found = _distinct(sorted(found, key=lambda each: (not is_sure(each), -each.confidence)))
-        assessment.suggestions = found[:_SUGGESTIONS]
-        sure = [each for each in found if is_sure(each)]
-        if act and len(sure) == 1 and sure[0].fields.get(ACCRUAL) not in evidence.disputed:
-            (best,) = sure
-            details = best.evidence, best.changes, best.fields, best.confidence
-            assessment.decision = Decision("model", "model", best.action, *details)
-
-
-def _suggestions(
+def suggestions_from(
     rules: Rules,
-    options: Callable[[str, Draft], list[_Option]],
+    options: Callable[[str, Draft], list[Option]],
     assessment: Assessment,
     evidence: Evidence,
 ) -> Iterator[Suggestion]:
@@ -199,7 +156,7 @@ def _suggestions(
             if proposed := [e for e in options(field, draft) if passes(field, e.value) is not None]:
                 break
         proposed.sort(key=lambda each: (not each.may_act, -each.confidence))
-        for value, why, score, is_sound in proposed[:_SUGGESTIONS]:
+        for value, why, score, is_sound in proposed[:MAX_SUGGESTIONS]:
             # One value may let the rules fill in some of the others.
             mended = rules.mend(draft.with_values({field: value}), assessment.unverified, evidence)
             change = Change(field, draft.shown(field), value, why)
@@ -213,7 +170,7 @@ def _suggestions(
     return complete(start, 1.0 if draft.lacking else _UNSCORED, may_act=not draft.doubt)
 
 
-def _distinct(suggestions: Iterable[Suggestion]) -> list[Suggestion]:
+def distinct(suggestions: Iterable[Suggestion]) -> list[Suggestion]:
     """Of two ways to the same event, the first."""
     kept: list[Suggestion] = []
     for each in suggestions:

@@ -1,11 +1,10 @@
-"""What the ledger has of some accruals: the stages and a person go by it."""
+"""What the rules go by: the ledger's facts, and what people have approved."""
 
 from collections.abc import Iterable
 
-from dataflow.correction.cases.listing import Case
-from dataflow.correction.intake.drafts import Unverified
-from dataflow.correction.rules.repairs import Evidence
-from dataflow.store import ledger
+from dataflow.correction.intake.checker import Checker
+from dataflow.correction.rules.repairs import STANDING, Evidence, Rules
+from dataflow.store import ledger, mappings, standing_rules
 from dataflow.store.connection import Connection
 from dataflow.store.sql import queries
 
@@ -19,12 +18,9 @@ def gather(connection: Connection, accruals: Iterable[str | None]) -> Evidence:
     return evidence
 
 
-def about(
-    connection: Connection, cases: Iterable[Case], unverified: dict[int, Unverified]
-) -> Evidence:
-    """The facts of the cases' accruals, and of any accrual that a case might turn out to be of."""
-    accruals: list[str | None] = []
-    for case in cases:
-        guessing = case.draft.accrual is None and case.id in unverified
-        accruals += unverified[case.id].possible_accruals() if guessing else [case.draft.accrual]
-    return gather(connection, accruals)
+def rules_for(connection: Connection, checker: Checker) -> Rules:
+    approved = {(each.field, each.old): each.new for each in mappings.listed(connection)}
+    for each in standing_rules.approvals(connection):
+        if each.withdrawn_at is None:
+            approved[STANDING, each.name] = each.approved_by
+    return Rules(checker, approved)

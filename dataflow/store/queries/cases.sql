@@ -35,24 +35,25 @@ ORDER BY id;
 -- name: latest_case()$
 SELECT coalesce(max(id), 0) FROM rewards.agent_performance_cases;
 
--- name: cases_page(states, group, conflicts, limit)
+-- name: cases_page(states, group, dead_letters, limit)
 -- `group` is one cause, or a reason, which takes in all of its causes.
 SELECT row_to_json(c)::text FROM rewards.agent_performance_cases AS c
 WHERE id IN (
     SELECT id FROM rewards.agent_performance_cases
     WHERE state = ANY(:states)
       AND (:group::text IS NULL OR :group IN (cause, reason))
-      AND (:conflicts OR dlq_offset IS NOT NULL)
+      AND (NOT :dead_letters OR dlq_offset IS NOT NULL)
     ORDER BY id
     LIMIT :limit
 )
 ORDER BY id;
 
--- name: case_groups(states, conflicts)
+-- name: case_groups(states, dead_letters)
 -- Counts and ages by cause and state, the largest first.
-SELECT cause, state, count(*), min(received_at), max(received_at), min(id)
+SELECT cause, state, count(*) AS cases, min(received_at) AS oldest, max(received_at) AS newest,
+       min(id) AS first_case
 FROM rewards.agent_performance_cases
-WHERE state = ANY(:states) AND (:conflicts OR dlq_offset IS NOT NULL)
+WHERE state = ANY(:states) AND (NOT :dead_letters OR dlq_offset IS NOT NULL)
 GROUP BY state, cause
 ORDER BY count(*) DESC, cause, state;
 
@@ -62,10 +63,10 @@ SELECT state, count(*), extract(epoch FROM now() - min(received_at))::float8
 FROM rewards.agent_performance_cases
 GROUP BY state;
 
--- name: case_states(ids)
--- For somebody who waits on repairs.
-SELECT id, state FROM rewards.agent_performance_cases
-WHERE id = ANY(:ids::bigint[]);
+-- name: any_repaired(ids)$
+SELECT EXISTS (
+    SELECT FROM rewards.agent_performance_cases WHERE id = ANY(:ids::bigint[]) AND state = 'repaired'
+);
 
 -- name: due_cases(limit)
 -- The corrector's next batch.
@@ -74,7 +75,7 @@ WHERE state = 'open' AND due_at <= now()
 ORDER BY due_at
 LIMIT :limit;
 
--- name: park_cases(cases)!
+-- name: leave_open(cases)!
 -- Each is tried again when it is twice as old, and sooner if something wakes it. New suggestions
 -- are a new version, so that nobody accepts one that they haven't seen.
 UPDATE rewards.agent_performance_cases AS c
@@ -108,14 +109,3 @@ WHERE state = 'open' AND due_at > now() AND accrual_id IN (
 -- The open cases of accruals whose conflict a person has decided.
 UPDATE rewards.agent_performance_cases SET due_at = now()
 WHERE state = 'open' AND due_at > now() AND accrual_id = ANY(:accruals::uuid[]);
-
--- name: dlq_positions(topic, kafka_id)
--- How far each partition of the DLQ has been filed.
-SELECT partition, position FROM rewards.agent_performance_dlq_positions
-WHERE topic = :topic AND kafka_id = :kafka_id;
-
--- name: set_dlq_position(topic, kafka_id, partition, position)*!
--- In one transaction with the cases that it covers.
-INSERT INTO rewards.agent_performance_dlq_positions
-VALUES (:topic, :kafka_id, :partition, :position)
-ON CONFLICT (topic, kafka_id, partition) DO UPDATE SET position = excluded.position;

@@ -2,8 +2,8 @@
 -- A decision holds only if its case is still at the version that was judged. Returns those cases.
 WITH new AS (
     SELECT * FROM jsonb_to_recordset(:decisions::jsonb) AS new (
-        id bigint, version integer, state text, terms jsonb, stage text, by text, action text,
-        evidence text, changes jsonb, confidence float8, to_study boolean
+        id bigint, version integer, state text, terms jsonb, stage text, decided_by text,
+        action text, evidence text, changes jsonb, confidence float8, to_study boolean
     )
 ), decided AS (
     UPDATE rewards.agent_performance_cases AS c
@@ -26,7 +26,8 @@ WITH new AS (
 )
 INSERT INTO rewards.agent_performance_decisions
     (case_id, stage, decided_by, action, evidence, changes, confidence, to_study)
-SELECT id, stage, by, action, evidence, changes, confidence, to_study FROM decided ORDER BY id
+SELECT id, stage, decided_by, action, evidence, changes, confidence, to_study
+FROM decided ORDER BY id
 RETURNING case_id;
 
 -- name: decisions_of(ids)
@@ -54,8 +55,7 @@ GROUP BY stage, action;
 
 -- name: unsent_repairs(limit)
 -- Locked while they are being sent, so that two senders don't both send one.
-SELECT id, message_id, terms::text, draft ->> 'occurred_at'
-FROM rewards.agent_performance_cases
+SELECT row_to_json(c)::text FROM rewards.agent_performance_cases AS c
 WHERE state = 'repaired' AND sent_at IS NULL
 LIMIT :limit
 FOR UPDATE SKIP LOCKED;

@@ -14,8 +14,9 @@ ORDER BY 1;
 
 -- name: engagements()
 -- Every row, as the model's directory of who has worked with whom.
-SELECT agent_user_id::text, tenant_id::text, currency_id::text,
-       coalesce(deals_won_count + deals_lost_count, 0)::bigint, first_activity_at, last_activity_at
+SELECT agent_user_id AS agent, tenant_id AS tenant, currency_id::text AS currency,
+       coalesce(deals_won_count + deals_lost_count, 0)::bigint AS deals,
+       first_activity_at AS first, last_activity_at AS last
 FROM rewards.agent_performance;
 
 -- name: uncounted(conflicts, accruals, since, ours)
@@ -49,7 +50,7 @@ JOIN rewards.agent_performance_facts AS fact USING (accrual_id, kind)
 JOIN rewards.agent_performance AS shown USING (agent_user_id, tenant_id)
 WHERE c.id = ANY(:ids::bigint[]) AND shown.currency_id::text <> fact.currency_id;
 
--- name: contradicted_repairs(topics)
+-- name: contradicted_repairs(topics, ours)
 -- For each repair in the ledger that an event of the producer's contradicts: the first such
 -- conflict's case, and the repair's.
 SELECT DISTINCT ON (c.accrual_id, c.kind) c.id, repair.id
@@ -58,7 +59,7 @@ JOIN rewards.agent_performance_facts AS fact USING (accrual_id, kind)
 LEFT JOIN rewards.agent_performance_cases AS repair
        ON repair.accrual_id = c.accrual_id AND repair.message_id = fact.message_id
 WHERE c.state = 'open' AND c.cause = 'Conflict' AND c.origin ->> 'topic' = ANY(:topics)
-  AND starts_with(fact.message_id, 'repair:') AND NOT fact.voided
+  AND starts_with(fact.message_id, :ours) AND NOT fact.voided
 ORDER BY c.accrual_id, c.kind, c.received_at, (c.origin ->> 'offset')::bigint;
 
 -- name: end_settled_conflicts()!

@@ -8,6 +8,7 @@ from typing import TypeVar
 import psycopg
 
 from dataflow.errors import Fatal, Stale, Unavailable
+from dataflow.store.connection import Connection
 from dataflow.telemetry import logs
 from dataflow.telemetry.logs import log
 
@@ -33,20 +34,18 @@ def caught(stage: str) -> Iterator[list[str]]:
             log.error("case-failed", stage=stage, error=name, where=where[-5:])
 
 
-def store_each(
-    connection: psycopg.Connection[tuple[object, ...]],
-    store: Callable[[Sequence[T]], object],
-    items: Sequence[T],
-) -> Iterator[tuple[T, str]]:
-    """Store the items together, or failing that, in halves. Yields those that fail alone."""
-    with caught("storing") as failure, connection.transaction():
-        store(items)
-    if failure and len(items) == 1:
-        yield items[0], failure[0]
-    elif failure and items:
-        middle = len(items) // 2
-        yield from store_each(connection, store, items[:middle])
-        yield from store_each(connection, store, items[middle:])
+def in_parts(
+    stage: str, connection: Connection, work: Callable[[Sequence[T]], object], items: Sequence[T]
+) -> list[tuple[T, str]]:
+    """Work on the items in one transaction, or else in halves. Returns those that fail alone."""
+    if not items:
+        return []
+    with caught(stage) as failure, connection.transaction():
+        work(items)
+    if not failure or len(items) == 1:
+        return [(items[0], why) for why in failure]
+    halves = items[: len(items) // 2], items[len(items) // 2 :]
+    return [failed for half in halves for failed in in_parts(stage, connection, work, half)]
 
 
 def _may_be_content(error: Exception) -> bool:

@@ -13,7 +13,8 @@ from click.testing import CliRunner
 from dataflow.admin.amend.record import Author
 from dataflow.cli.main import main
 from dataflow.correction.cases import listing
-from dataflow.correction.refusals import Refused
+from dataflow.correction.cases.plans import Planner
+from dataflow.correction.intake.checker import Refused
 from tests.correction.office import ALICE, CURRENCIES
 from tests.support import reference
 from tests.support.events import ABSENT
@@ -21,7 +22,7 @@ from tests.support.events import ABSENT
 
 def filed(office, *origins):
     with office.service() as service:
-        service.catch_up()
+        service.look()
         return listing.get(service.connection, [office.find(origin).id for origin in origins])
 
 
@@ -63,11 +64,11 @@ def test_a_group_takes_one_answer_only_if_it_has_one_cause(office, deal):
     chosen = filed(office, *origins, office.dead_letter(deal.cancelled(), ToStatus=4))
     with office.service() as service:
         with pytest.raises(Refused, match="different causes"):
-            service.planner(ALICE).fix(chosen, {"ToStatus": "Paid"})
+            Planner(service, ALICE).fix(chosen, {"ToStatus": "Paid"})
         with pytest.raises(Refused, match="one case at a time"):
-            service.planner(ALICE).fix(chosen[:2], {"CommissionAmount.Value": "1"})
+            Planner(service, ALICE).fix(chosen[:2], {"CommissionAmount.Value": "1"})
         with pytest.raises(Refused, match=r"ToStatus\.unknown"):
-            service.planner(ALICE).fix(chosen[:1], {"ToStatus": "Payed"})
+            Planner(service, ALICE).fix(chosen[:1], {"ToStatus": "Payed"})
 
     fix = ("cases", "fix", "--group", "ToStatus.number=3", "--set", "ToStatus=Paid")
     assert "0.00 -> 3,001.00" in office.command(*fix, "--dry-run", "--amounts")
@@ -100,15 +101,19 @@ def test_of_two_people_who_decide_one_case_the_second_is_told(office, deal):
     def decide(name):
         with office.service() as service:
             author = Author(name, None)
-            plans = service.planner(author).fix([case], {"TenantId": str(uuid4())})
+            plans = Planner(service, author).fix([case], {"TenantId": str(uuid4())})
             both_have_looked.wait()
-            return service.carry_out(plans, author)[0]
+            service.decide(plans, author)
+            return plans[0]
 
     with ThreadPoolExecutor() as pool:
         outcomes = list(pool.map(decide, ("alice", "bob")))
     [decision] = office.decisions(case)
     [told] = [each for each in outcomes if each.result == "refused"]
     assert told.detail == f"already repaired, by {decision.decided_by}"
+    with office.service() as service:
+        service.follow(outcomes, 60)
+    assert {each.result for each in outcomes} == {"refused", "applied"}
 
 
 def test_a_person_picks_a_conflicts_winner_and_decisions_survive_a_rebuild(office, deal):
@@ -124,11 +129,12 @@ def test_a_person_picks_a_conflicts_winner_and_decisions_survive_a_rebuild(offic
     chosen = {case.id: case for case in filed(office, *origins)}
     win, lose, mend, drop = (chosen[office.find(origin).id] for origin in origins)
     with office.service() as service:
-        planner = service.planner(ALICE)
+        planner = Planner(service, ALICE)
         plans = planner.drop([lose, drop]) + planner.fix([mend], {"TenantId": str(deal.tenant)})
-        outcomes = service.wait(service.carry_out(plans, ALICE), 60)
-        assert [each.result for each in outcomes] == ["dropped", "dropped", "applied"]
-        assert service.carry_out(planner.accept([win]), ALICE)[0].result == "applied"
+        plans += planner.accept([win])
+        service.decide(plans, ALICE)
+        service.follow(plans, 60)
+        assert [each.result for each in plans] == ["dropped", "dropped", "applied", "applied"]
     expected = reference.fold([winner, kept, mended])[deal.row]
     assert office.deployment.row(deal) == expected
 
@@ -142,7 +148,7 @@ def test_a_person_picks_a_conflicts_winner_and_decisions_survive_a_rebuild(offic
 def test_looking_and_dry_runs_send_nothing_and_decide_nothing(office, deal):
     [case] = filed(office, office.dead_letter(deal, TenantId=ABSENT))
     with office.service() as service:  # as if Kafka had been down when this was decided
-        service.decide(service.planner(ALICE).fix([case], {"TenantId": str(deal.tenant)}), ALICE)
+        service.decide(Planner(service, ALICE).fix([case], {"TenantId": str(deal.tenant)}), ALICE)
     new = office.dead_letter(deal.but(accrual=uuid4()), AgentUserId="x")
 
     before = office.stored()

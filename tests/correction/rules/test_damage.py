@@ -10,13 +10,14 @@ import pytest
 
 from dataflow.correction.intake.drafts import terms_of
 from dataflow.correction.model import injection
+from dataflow.correction.model.adviser import Adviser
 from dataflow.correction.model.candidates import Generators
-from dataflow.correction.model.directory import Directory, Engagement
+from dataflow.correction.model.directory import Directory
 from dataflow.correction.model.lessons import Book
 from dataflow.correction.model.scorer import Model
-from dataflow.correction.rules.decisions import Adviser
 from dataflow.domain.contract import UnknownStatus
 from dataflow.domain.values import Invalid
+from dataflow.store.cases import Engagement
 from tests.correction.stages import CHECKER, WITH_WHOLE_PAYMENTS, assess, fact, ledger, reading
 from tests.support.events import created, encode
 

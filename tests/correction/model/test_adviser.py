@@ -5,12 +5,13 @@ import pytest
 
 from bench.correction.quality import Score, measure
 from dataflow.correction.model import injection
+from dataflow.correction.model.adviser import Adviser
 from dataflow.correction.model.candidates import LESSON, Generators, Signals
-from dataflow.correction.model.directory import Directory, Engagement
+from dataflow.correction.model.directory import Directory
 from dataflow.correction.model.lessons import MEMORY, Book
 from dataflow.correction.model.scorer import NEVER, Model
 from dataflow.correction.model.teaching import teach
-from dataflow.correction.rules.decisions import Adviser
+from dataflow.store.cases import Engagement
 from tests.correction.samples import INVESTOR, money, new_deal
 from tests.correction.stages import CHECKER, RULES, assess, fact, ledger, reading, terms
 from tests.support.events import ABSENT, created, encode

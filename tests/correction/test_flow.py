@@ -5,6 +5,7 @@ from uuid import uuid4
 import pytest
 
 from dataflow.correction.cases import listing
+from dataflow.correction.cases.plans import Planner
 from tests.correction.office import ALICE
 from tests.correction.samples import INVESTOR, money, new_deal
 from tests.support import reference
@@ -20,8 +21,9 @@ def _corrector(office):
 def fix(office, origin, values):
     case = office.case(origin)
     with office.service() as service:
-        plans = service.planner(ALICE).fix(listing.get(service.connection, [case.id]), values)
-        [outcome] = service.carry_out(plans, ALICE)
+        plans = Planner(service, ALICE).fix(listing.get(service.connection, [case.id]), values)
+        service.decide(plans, ALICE)
+    [outcome] = plans
     # New suggestions may have come between our look and our decision.
     if outcome.result == "refused" and "look again" in outcome.detail:
         fix(office, origin, values)
