@@ -89,5 +89,5 @@ class Background:
         with CaseService(connection, self._settings) as service:
             while True:
                 service.advance()
-                if not service.filing.unread:
+                if not service.filing.dlq.unread:
                     yield

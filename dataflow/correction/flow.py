@@ -23,7 +23,6 @@ from typing import TYPE_CHECKING, TypeVar
 import bytewax.operators as op
 from bytewax.dataflow import Dataflow
 from bytewax.inputs import DynamicSource, StatelessSourcePartition
-from bytewax.outputs import DynamicSink, StatelessSinkPartition
 
 from dataflow.correction.cases import listing, metrics, records
 from dataflow.correction.cases.service import Batch, CaseService
@@ -36,7 +35,6 @@ from dataflow.correction.settings import NEEDS_EXTRA, CorrectionSettings, has_mo
 from dataflow.errors import Unavailable
 from dataflow.store import cases, schema
 from dataflow.store.connection import connect, translated
-from dataflow.store.sql import queries
 from dataflow.telemetry import logs, server
 from dataflow.telemetry.health import health
 from dataflow.telemetry.logs import log
@@ -58,7 +56,7 @@ def flow() -> Dataflow:
     due = op.input("intake", flow, _Intake(corrector))
     mended = op.map("rules", due, corrector.rules)
     advised = op.map("model", mended, corrector.model)
-    op.output("person", advised, _Person(corrector))
+    op.inspect("person", advised, lambda _, batch: corrector.person(batch))
     return flow
 
 
@@ -115,17 +113,18 @@ class Corrector:
                 ids = {name: decision.fields.get(name) for name in (ACCRUAL, AGENT, TENANT, KIND)}
                 what = {"case": plan.case.id, "stage": decision.stage, "action": decision.action}
                 logs.line("case-decided", what | {"reason": plan.case.reason, **ids}, logging.INFO)
+        batch.is_stored = True
 
     def _due(self, service: CaseService) -> Batch | None:
         connection, learner = service.connection, self._learner
         service.advance()
-        self.unread = service.filing.unread
+        self.unread = service.filing.dlq.unread
         if service.commit != self._commit:
             cases.wake_by_facts(connection, since=self._commit)
             self._commit = service.commit
         rules = rules_for(connection, service.checker)
         if rules != self._rules:
-            queries.wake_all(connection)
+            cases.wake(connection)
             self._rules = rules
         if learner:
             study = partial(learner.study, connection, rules, service.commit)
@@ -160,7 +159,7 @@ class Corrector:
         service.file_events()
         self._rules, self._commit = rules_for(connection, service.checker), service.commit
         self._meter.read(connection, self.unread)
-        queries.wake_all(connection)  # the settings, the release or the ledger may be new
+        cases.wake(connection)  # the settings, the release or the ledger may be new
         return service
 
 
@@ -218,16 +217,3 @@ class _Intake(DynamicSource[Batch], StatelessSourcePartition[Batch]):
 
     def next_awake(self) -> datetime | None:
         return after(self._pause)
-
-
-class _Person(DynamicSink[Batch], StatelessSinkPartition[Batch]):
-    def __init__(self, corrector: Corrector) -> None:
-        self._corrector = corrector
-
-    def build(self, step_id: str, worker_index: int, worker_count: int) -> "_Person":
-        return self
-
-    def write_batch(self, items: list[Batch]) -> None:
-        for batch in items:
-            self._corrector.person(batch)
-            batch.is_stored = True

@@ -14,10 +14,9 @@ from dataflow.demo.sandbox import Sandbox
 from dataflow.settings import DatabaseSettings
 from dataflow.store.connection import session
 
-_LEFT = "left for a person"
+_SUGGESTED, _LEFT = "given a suggestion", "left for a person"
 _FATES = {
     ("applied", "rule"): "mended by a rule",
-    ("applied", "model"): "mended by the model",
     ("redundant", "rule"): "in the ledger already",
     ("dropped", "rule"): "empty, and dropped",
 }
@@ -34,7 +33,7 @@ Mending = list[Fate]
 
 
 def with_typo(sample: Iterable[Message]) -> Iterator[Message]:
-    """The sample, and one new deal whose agent's id lacks a digit: a case for the model."""
+    """The sample, and one new deal whose agent's id lacks a digit: the model suggests whose."""
     deal = None
     for message in sample:
         yield message
@@ -59,11 +58,13 @@ def mend(sandbox: Sandbox) -> Mending:
     by_fate: defaultdict[str, list[Case]] = defaultdict(list)
     for case in found:
         stage = latest[case.id].stage if case.id in latest else ""
-        by_fate[_FATES.get((case.state, stage), _LEFT)].append(case)
+        by_fate[_FATES.get((case.state, stage), _SUGGESTED if case.suggestions else _LEFT)].append(
+            case
+        )
     fates = []
-    for name in (*_FATES.values(), _LEFT):
+    for name in (*_FATES.values(), _SUGGESTED, _LEFT):
         if alike := by_fate[name]:
-            case = min(alike, key=lambda case: (not case.suggestions, case.cause))
+            case = min(alike, key=lambda case: case.cause)
             fates.append(Fate(name, len(alike), _example(case, latest.get(case.id))))
     return fates
 

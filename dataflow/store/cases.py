@@ -87,6 +87,13 @@ def contradicted_repairs(connection: Connection, topics: list[str]) -> dict[int,
     return dict(queries.contradicted_repairs(connection, topics=topics, ours=REPAIR_PREFIX))
 
 
+def wake(
+    connection: Connection, *, symptoms: list[str] | None = None, accruals: list[str] | None = None
+) -> None:
+    """Have the corrector try open cases again: all, or those with these symptoms or accruals."""
+    queries.wake_cases(connection, symptoms=symptoms, accruals=accruals)
+
+
 def wake_by_facts(connection: Connection, since: int) -> None:
     queries.wake_by_facts(connection, since=since)
 

@@ -43,8 +43,9 @@ def back_up(topics, topic):
 
 def identities(deployment):
     dlq = Dlq(KafkaSettings(**settings_of(deployment.topics)))
-    places = [(p, offset) for p, held in dlq.extent().offsets.items() for offset in held]
-    return [letter.identity for letter in dlq.fetch(places).values()]
+    dlq.survey()
+    places = [(p, offset) for p, held in dlq.offsets.items() for offset in held]
+    return [letter.identity for letter in dlq.fetch(places)]
 
 
 def settings_of(topics):
@@ -142,9 +143,7 @@ def test_dlq_that_grew_back_past_its_reader_is_read_again(deployment, running):
 
     def has_read(*values):
         with session(DatabaseSettings(database_url=deployment.database.url)) as connection:
-            letters, _ = dlq.read({0: 0} | dlq.load_positions(connection, "id"), 0.1)
-            dlq.store_positions(connection, "id")
-        read.update(letter.value for letter in letters)
+            dlq.take(connection, lambda letters: read.update(each.value for each in letters))
         return read == set(values)
 
     write(b"kept")

@@ -1,11 +1,13 @@
 """The corrector's metrics. They are read from PostgreSQL, so they count people's decisions too."""
 
+from datetime import UTC, datetime
 from itertools import product
 from typing import get_args
 
 from prometheus_client import REGISTRY, Counter, Gauge
 from prometheus_client.metrics import MetricWrapperBase
 
+from dataflow.correction.cases import listing
 from dataflow.correction.cases.listing import STATES, UNFINISHED
 from dataflow.correction.rules.decisions import Action, Stage
 from dataflow.store.connection import Connection
@@ -27,7 +29,7 @@ _OUTCOMES = [state for state in STATES if state not in UNFINISHED]
 class Meter:
     def __init__(self) -> None:
         self._decision: int | None = None
-        self._totals: dict[str, int] | None = None
+        self._totals: dict[listing.State, int] | None = None
         # A series that first appears at 1 shows no increase, so each starts at 0.
         for labels in product(get_args(Stage), get_args(Action)):
             decisions.labels(*labels)
@@ -46,11 +48,14 @@ class Meter:
             decisions.labels(stage, action).inc(count)
             self._decision = max(self._decision, last)
 
-        rows = list(queries.case_totals(connection))
-        totals = dict.fromkeys(STATES, 0) | {state: count for state, count, _ in rows}
+        totals, now, oldest = dict.fromkeys(STATES, 0), datetime.now(UTC), 0.0
+        for group in listing.groups(connection, STATES):
+            totals[group.state] += group.cases
+            if group.state in UNFINISHED:
+                oldest = max(oldest, (now - group.oldest).total_seconds())
         open_cases.set(totals["open"])
         repaired_cases.set(totals["repaired"])
-        oldest_open.set(max([age for state, _, age in rows if state in UNFINISHED], default=0))
+        oldest_open.set(oldest)
         before = self._totals or totals
         for outcome in _OUTCOMES:
             outcomes.labels(outcome).inc(max(0, totals[outcome] - before[outcome]))

@@ -80,7 +80,7 @@ class CaseService:
         # 1. Send the repairs that have been decided.
         self._outbox.send(self.connection)
         # 2. Give a case to a batch of dead letters, and to each conflict and unknown status.
-        self.filing.take(self.connection, 0.02 if self.filing.unread else 0)
+        self.filing.take(self.connection)
         self.file_events()
         # 3. End the cases that the ledger has answered.
         cases.end_settled_conflicts(self.connection)
@@ -93,7 +93,11 @@ class CaseService:
         self.file_events()
         cases.end_settled_conflicts(self.connection)
         cases.mark_applied(self.connection)
-        self.filing.take_all(self.connection, progress)
+        self.filing.dlq.survey()
+        done = self.filing.take(self.connection)
+        while unread := self.filing.dlq.unread:
+            progress(done, done + unread)
+            done += self.filing.take(self.connection)
 
     def file_events(self) -> None:
         run = runs.latest(self.connection)

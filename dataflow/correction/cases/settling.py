@@ -40,11 +40,12 @@ def decide(connection: Connection, plans: Sequence[Plan], author: Author) -> Non
         # The worker has stored each repair that lost as a conflict, which needs nobody now.
         losers = [plan.case.draft.fields for plan in conflicts if plan.result == "dropped"]
         losers += [p.case.terms for p in held if p.case.terms and p.result != "redundant"]
-        for accrual, kind in sorted({(terms[ACCRUAL], terms[KIND]) for terms in losers}):
-            if not queries.has_open_conflict(connection, accrual=accrual, kind=kind):
-                amendments.uphold(connection, accrual, kind, author)
+        lost = {(terms[ACCRUAL], terms[KIND]) for terms in losers}
+        disputed = set(queries.disputed(connection, accruals=[accrual for accrual, _ in lost]))
+        for accrual, kind in sorted(lost - disputed):
+            amendments.uphold(connection, accrual, kind, author)
         if conflicts:
-            queries.wake_by_accrual(connection, accruals=[p.case.draft.accrual for p in conflicts])
+            cases.wake(connection, accruals=[p.case.draft.fields[ACCRUAL] for p in conflicts])
 
 
 def conflicts_of(connection: Connection, chosen: Sequence[Case]) -> dict[int, Fact]:

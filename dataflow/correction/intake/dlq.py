@@ -1,31 +1,26 @@
-"""Reading the DLQ: onward from stored positions, or the letters of given cases again."""
+"""Reading the DLQ: onward from the stored positions, or the letters of given cases again."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import closing
 from time import monotonic
-from typing import NamedTuple
 
 from confluent_kafka import Message
 
 from dataflow.correction.intake.letters import Letter
 from dataflow.errors import Unavailable
-from dataflow.kafka import reader
-from dataflow.kafka.cluster import TIMEOUT, Cluster
+from dataflow.kafka.cluster import Cluster
 from dataflow.kafka.headers import headers_of
+from dataflow.kafka.reader import LogChanged, Place, Reader
 from dataflow.settings import KafkaSettings
 from dataflow.store.connection import Connection
 from dataflow.store.sql import queries
 from dataflow.telemetry.logs import log
 
-Place = tuple[int, int]  # partition, offset
-
 BATCH = 2_000
 
-
-class Extent(NamedTuple):
-    kafka_id: str  # empty where the cluster has no topic ids
-    offsets: dict[int, range]  # that each partition holds
+_SURVEY_SECONDS = 10
+_SILENCE_SECONDS = 15
 
 
 class Dlq(Cluster):
@@ -34,95 +29,94 @@ class Dlq(Cluster):
     def __init__(self, settings: KafkaSettings) -> None:
         super().__init__(settings)
         self.topic = settings.dlq_topic
-        self._reader: reader.Reader | None = None
-        self._stored: dict[int, reader.Place] = {}
+        self.offsets: dict[int, range] = {}  # that each partition held at the last survey
+        self.unread = 0  # of those
+        self._kafka_id = ""
+        self._reader: Reader | None = None
+        self._survey_due = self._moved_at = 0.0
 
     def close(self) -> None:
         if self._reader:
             self._reader.close()
         self._reader = None
 
-    def extent(self) -> Extent:
+    def survey(self) -> None:
         topic = self.topics([self.topic]).get(self.topic)
-        return Extent(topic.kafka_id, self.held(self.topic, topic)) if topic else Extent("", {})
+        self.offsets = self.held(self.topic, topic) if topic else {}
+        self._kafka_id = topic.kafka_id if topic else ""
+        self._survey_due = monotonic() + _SURVEY_SECONDS
 
-    def load_positions(self, connection: Connection, kafka_id: str) -> dict[int, int]:
-        """How far each partition has been filed. `read` checks the letter before each position."""
-        rows = queries.dlq_places(connection, topic=self.topic, kafka_id=kafka_id)
-        self._stored = {partition: reader.Place(at, tuple(last)) for partition, at, last in rows}
-        return {partition: place.offset for partition, place in self._stored.items()}
+    def take(self, connection: Connection, file: Callable[[list[Letter]], None]) -> int:
+        """Give `file` the next letters, in one transaction with the positions after them.
 
-    def store_positions(self, connection: Connection, kafka_id: str) -> None:
-        """Those after the last `read`, in one transaction with the cases that they cover."""
-        assert self._reader is not None
-        log_id = {"topic": self.topic, "kafka_id": kafka_id}
-        moved = [
-            log_id | {"partition": partition, "position": at.offset, "last_read": [*at.last_read]}
-            for partition, at in self._reader.places.items()
-            if at != self._stored.get(partition)
-        ]
-        queries.set_dlq_place(connection, moved)
-
-    def read(self, positions: dict[int, int], wait: float) -> tuple[list[Letter], dict[int, int]]:
-        """Some letters from `positions` on, and the positions after them.
-
-        A partition that has diverged goes back to its start. No letter gets a second case.
+        A partition that has diverged is read again from its start. Returns how many there were.
         """
-        self._reader = self._reader or reader.Reader(self, self.topic, refuse_holes=False)
-        if positions != self._positions():
-            known = {
-                (p, at.offset): at
-                for p, at in (*self._reader.places.items(), *self._stored.items())
-                if at.last_read
-            }
-            self._reader.assign(
-                {p: known.get((p, at), reader.Place(at)) for p, at in positions.items()}
-            )
-        try:
-            messages, _ = self._reader.read(BATCH, wait)
-        except reader.LogChanged as change:
-            partition, key = change.partition, (self.topic, change.partition)
-            start = self.starts([key])[key]
-            if (expired := start - positions[partition]) > 0:
-                log.warning("dlq-gap", partition=partition, expired_unread=expired)
-            else:
-                log.warning("log-diverged", topic=self.topic, partitions=[partition])
-            self._reader.assign(self._reader.places | {partition: reader.Place(start)})
-            messages = []
-        return list(map(_letter, messages)), self._positions()
+        if monotonic() >= self._survey_due:
+            self.survey()
+        log_id = {"topic": self.topic, "kafka_id": self._kafka_id}
+        rows = queries.dlq_places(connection, **log_id)
+        stored = {partition: Place(offset, tuple(last)) for partition, offset, last in rows}
+        if any(at.offset > self.offsets.get(p, range(0)).stop for p, at in stored.items()):
+            self.survey()  # the log has grown since the last one, or has been replaced
+        places = {
+            p: stored[p] if p in stored and stored[p].offset <= held.stop else Place(held.start)
+            for p, held in self.offsets.items()
+        }
+        messages, places = self._read(places) if places else ([], {})
 
-    def fetch(self, places: Iterable[Place]) -> dict[Place, Letter]:
-        """The letters at those places, unless they have expired."""
-        places = set(places)
-        held = self.extent().offsets if places else {}
-        wanted: defaultdict[int, list[int]] = defaultdict(list)
-        for partition, offset in sorted(places, reverse=True):
-            if offset in held.get(partition, ()):
-                wanted[partition].append(offset)
-        found: dict[Place, Letter] = {}
-        with closing(Dlq(self.settings)) as dlq:
-            positions: dict[int, int] = {}
-            moved_at = monotonic()
-            while wanted:
-                # Reading through a short gap is quicker than asking the broker anew.
-                if any(left[-1] - positions.get(p, -BATCH) >= BATCH for p, left in wanted.items()):
-                    positions = {partition: left[-1] for partition, left in wanted.items()}
-                letters, after = dlq.read(positions, 0.02)
-                if after != positions:
-                    positions, moved_at = after, monotonic()
-                elif monotonic() - moved_at > 2 * TIMEOUT:
-                    raise Unavailable("kafka", f"topic {self.topic}: no answer")
-                found |= {at: e for e in letters if (at := (e.partition, e.offset)) in places}
-                for partition, left in list(wanted.items()):
-                    while left and left[-1] < positions[partition]:
-                        left.pop()
-                    if not left:
-                        del wanted[partition]
+        moved = [
+            log_id | {"partition": p, "position": at.offset, "last_read": [*at.last_read]}
+            for p, at in places.items()
+            if at != stored.get(p)
+        ]
+        if moved:
+            with connection.transaction():
+                file(list(map(_letter, messages)))
+                queries.set_dlq_place(connection, moved)
+        if moved or not self.unread:
+            self._moved_at = monotonic()
+        self.unread = sum(max(0, self.offsets[p].stop - at.offset) for p, at in places.items())
+        if self.unread and monotonic() - self._moved_at > _SILENCE_SECONDS:
+            raise Unavailable("kafka", f"topic {self.topic}: no answer")
+        return len(messages)
+
+    def fetch(self, wanted: Iterable[tuple[int, int]]) -> list[Letter]:
+        """The letters at those partitions and offsets, unless they have expired."""
+        self.survey()
+        left, found = {at for at in wanted if at[1] in self.offsets.get(at[0], ())}, []
+        with closing(Reader(self, self.topic, refuse_holes=False)) as reader:
+            while left:
+                offsets = defaultdict[int, list[int]](list)
+                for partition, offset in sorted(left):
+                    # Reading through a short gap is quicker than asking the broker anew.
+                    if not (run := offsets[partition]) or offset - run[-1] < BATCH:
+                        run.append(offset)
+                reader.assign({p: Place(run[0]) for p, run in offsets.items()})
+                try:
+                    for messages in reader.read_to({p: run[-1] + 1 for p, run in offsets.items()}):
+                        letters = map(_letter, messages)
+                        found += [each for each in letters if (each.partition, each.offset) in left]
+                except LogChanged as change:
+                    raise Unavailable("kafka", str(change)) from None
+                left -= {(p, offset) for p, run in offsets.items() for offset in run}
         return found
 
-    def _positions(self) -> dict[int, int]:
-        places = self._reader.places if self._reader else {}
-        return {partition: place.offset for partition, place in places.items()}
+    def _read(self, places: dict[int, Place]) -> tuple[list[Message], dict[int, Place]]:
+        reader = self._reader = self._reader or Reader(self, self.topic, refuse_holes=False)
+        if places != reader.places:
+            reader.assign(places)
+        try:
+            return reader.read(BATCH, 0.02 if self.unread else 0)[0], reader.places
+        except LogChanged as change:
+            key = self.topic, change.partition
+            start = self.starts([key])[key]
+            if (expired := start - places[change.partition].offset) > 0:
+                log.warning("dlq-gap", partition=change.partition, expired_unread=expired)
+            else:
+                log.warning("log-diverged", topic=self.topic, partitions=[change.partition])
+            reader.assign(places | {change.partition: Place(start)})
+            self._survey_due = 0
+            return [], reader.places
 
 
 def _letter(message: Message) -> Letter:

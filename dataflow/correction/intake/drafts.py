@@ -1,5 +1,6 @@
 """A draft: what is known of a bad event, field by field, on its way to becoming a fact."""
 
+from collections.abc import Callable
 from datetime import datetime
 from decimal import Decimal
 from typing import Any, Final
@@ -29,6 +30,16 @@ WITHHELD: Final = "withheld"
 
 Fields = dict[str, str]  # each in the form that the ledger stores
 
+_IN_A_FACT: dict[str, tuple[str, Callable[[str], Any]]] = {
+    ACCRUAL: ("accrual_id", str),
+    KIND: ("kind", str),
+    AGENT: ("agent_user_id", str),
+    TENANT: ("tenant_id", str),
+    AMOUNT: ("amount", Decimal),
+    CURRENCY: ("currency_id", str),
+    COMPLETED: ("completed_at", datetime.fromisoformat),
+    REASON: ("cancel_reason", lambda reason: reason or None),
+}
 _ONLY_FOR = {COMPLETED: CREATED, REASON: CANCELLED}
 
 
@@ -142,14 +153,8 @@ class Unverified(Struct):
 
 
 def terms_of(fact: Fact) -> Fields:
-    terms = {
-        ACCRUAL: fact.accrual_id,
-        KIND: fact.kind,
-        AGENT: fact.agent_user_id,
-        TENANT: fact.tenant_id,
-        AMOUNT: f"{fact.amount:f}",
-        CURRENCY: fact.currency_id,
-    }
+    terms = {f: getattr(fact, name) for f, (name, read) in _IN_A_FACT.items() if read is str}
+    terms[AMOUNT] = f"{fact.amount:f}"
     if fact.completed_at:
         terms[COMPLETED] = fact.completed_at.isoformat()
     if fact.kind == CANCELLED:
@@ -158,24 +163,12 @@ def terms_of(fact: Fact) -> Fields:
 
 
 def fact_of(terms: Fields) -> Fact:
-    return Fact(
-        accrual_id=terms[ACCRUAL],
-        kind=terms[KIND],
-        agent_user_id=terms[AGENT],
-        tenant_id=terms[TENANT],
-        currency_id=terms[CURRENCY],
-        amount=Decimal(terms[AMOUNT]),
-        cancel_reason=terms.get(REASON) or None,
-        completed_at=datetime.fromisoformat(terms[COMPLETED]) if COMPLETED in terms else None,
-    )
+    return Fact(**{name: read(terms[f]) for f, (name, read) in _IN_A_FACT.items() if f in terms})
 
 
 def same(field: str, one: str, other: str) -> bool:
-    if field == AMOUNT:
-        return Decimal(one) == Decimal(other)
-    if field == REASON:
-        return compared("cancel_reason", one) == compared("cancel_reason", other)
-    return one == other
+    name, read = _IN_A_FACT[field]
+    return compared(name, read(one)) == compared(name, read(other))
 
 
 def differences(one: Fields, other: Fields) -> list[str]:

@@ -2,6 +2,7 @@
 
 import re
 from codecs import BOM_UTF8
+from collections.abc import Collection
 from contextlib import suppress
 from datetime import UTC, datetime
 from hashlib import blake2b
@@ -45,14 +46,13 @@ class Letter(Struct):
             parts = [b"%d" % each for each in (self.partition, self.offset, self.timestamp_ms)]
         return str(UUID(bytes=blake2b(b"\0".join(parts), digest_size=16).digest()))
 
-    @property
-    def origin(self) -> Origin | None:
-        """Where its headers say it came from. The topic is anyone's text until it is checked."""
-        topic = self.headers.get("dlq.topic")
+    def origin(self, topics: Collection[str]) -> Origin | None:
+        """Where its headers say it came from, if that is one of `topics`."""
+        topic = (self.headers.get("dlq.topic") or b"").decode(errors="replace")
         partition, offset = self._number("dlq.partition"), self._number("dlq.offset")
-        if not topic or partition is None or offset is None:
+        if topic not in topics or partition is None or offset is None:
             return None
-        return Origin(topic.decode(errors="replace"), partition, offset)
+        return Origin(topic, partition, offset)
 
     @property
     def received_at(self) -> datetime:

@@ -33,7 +33,6 @@ from dataflow.domain import values
 from dataflow.domain.contract import Carries
 from dataflow.domain.envelope import HOLDERS, METADATA, PAYLOAD, Events
 from dataflow.domain.facts import CREATED, IMPORT_PREFIX, REPAIR_PREFIX
-from dataflow.domain.origin import Origin
 from dataflow.domain.spelling import fold_name
 from dataflow.domain.values import Invalid
 
@@ -50,14 +49,12 @@ _holds_a_date = re.compile(r"\d([-./])\d\d?\1\d|\d:\d\d|/Date\(").search
 class Reading(NamedTuple):
     draft: Draft
     unverified: Unverified
-    origin: Origin | None  # if it is one of our topics
 
 
 def recognise(letter: Letter, inputs: Mapping[str, Carries], checker: Checker) -> Reading:
     """Never raises, whatever the letter holds."""
     form, body = letter.open()
-    origin = letter.origin
-    origin = origin if origin and origin.topic in inputs else None
+    origin = letter.origin(inputs)
     investors = Investors(body, letter.headers)
     get = Events([body], [list(letter.headers.items())]).at(0).get
     money, accrual, own_id = get("CommissionAmount"), get(ACCRUAL), get("Id")
@@ -113,7 +110,7 @@ def recognise(letter: Letter, inputs: Mapping[str, Carries], checker: Checker) -
         draft.has_unreadable_time = get(OCCURRED) is not None or times > 0
     if draft.lacking or draft.doubt:
         draft.unknown_fields = list(unknown)
-    return Reading(draft, unverified, origin)
+    return Reading(draft, unverified)
 
 
 def _take(

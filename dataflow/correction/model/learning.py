@@ -56,7 +56,7 @@ class Learner:
         queries.add_lesson(connection, rows)
         # A lesson that offers no edit changes a case only by speaking against one.
         telling = {s for _, s, edit, _ in found if edit != lessons.OTHER or self._book.edits(s)}
-        queries.wake_by_symptom(connection, symptoms=list(telling))
+        cases.wake(connection, symptoms=list(telling))
 
     def read_lessons(self, connection: Connection) -> None:
         if (latest := queries.latest_lesson(connection)) != self._latest_lesson:

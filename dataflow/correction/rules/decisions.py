@@ -18,7 +18,7 @@ from dataflow.correction.intake.drafts import (
 )
 from dataflow.correction.intake.letters import is_repair
 from dataflow.correction.rules import spellings
-from dataflow.correction.rules.repairs import Evidence, Mended, Rules, alternatives
+from dataflow.correction.rules.repairs import Evidence, Rules, alternatives
 from dataflow.domain import values
 from dataflow.domain.facts import CREATED, Fact
 
@@ -144,8 +144,9 @@ def suggestions_from(
 ) -> Iterator[Suggestion]:
     """The whole events that the best options for the faulty fields make."""
 
-    def complete(so_far: Mended, confidence: float, *, may_act: bool) -> Iterator[Suggestion]:
-        draft, changes, _ = so_far
+    def complete(
+        draft: Draft, changes: list[Change], confidence: float, *, may_act: bool
+    ) -> Iterator[Suggestion]:
         if not draft.lacking:
             stated, terms = evidence.stated(draft.fields), draft.terms()
             if stated is None or not differences(terms, terms_of(stated)):
@@ -158,16 +159,15 @@ def suggestions_from(
         proposed.sort(key=lambda each: (not each.may_act, -each.confidence))
         for value, why, score, is_sound in proposed[:MAX_SUGGESTIONS]:
             # One value may let the rules fill in some of the others.
-            mended = rules.mend(draft.with_values({field: value}), assessment.unverified, evidence)
-            change = Change(field, draft.shown(field), value, why)
-            further = Mended(mended.draft, [*changes, change, *mended.changes], [])
+            mended, filled, _ = rules.mend(draft.with_values({field: value}), unverified, evidence)
+            further = [*changes, Change(field, draft.shown(field), value, why), *filled]
             # The facts of an accrual that the model itself has named must agree too.
             is_sound &= not (field == ACCRUAL and evidence.is_anothers(value, draft.fields))
-            yield from complete(further, confidence * score, may_act=may_act and is_sound)
+            yield from complete(mended, further, confidence * score, may_act=may_act and is_sound)
 
-    passes, draft = rules.checker.passes, assessment.draft
-    start = Mended(draft, assessment.changes, [])
-    return complete(start, 1.0 if draft.lacking else _UNSCORED, may_act=not draft.doubt)
+    passes, draft, unverified = rules.checker.passes, assessment.draft, assessment.unverified
+    confidence = 1.0 if draft.lacking else _UNSCORED
+    return complete(draft, assessment.changes, confidence, may_act=not draft.doubt)
 
 
 def distinct(suggestions: Iterable[Suggestion]) -> list[Suggestion]:

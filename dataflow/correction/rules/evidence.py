@@ -14,7 +14,7 @@ def gather(connection: Connection, accruals: Iterable[str | None]) -> Evidence:
     if wanted:
         for fact in ledger.facts_of(connection, wanted):
             evidence.facts.setdefault(fact.accrual_id, []).append(fact)
-        evidence.disputed = {each for (each,) in queries.disputed(connection, accruals=wanted)}
+        evidence.disputed = {each for each, _ in queries.disputed(connection, accruals=wanted)}
     return evidence
 
 

@@ -70,12 +70,6 @@ class Evidence(Struct):
         return any({AGENT, TENANT} & {*differences(fields, each)} for each in others)
 
 
-class Mended(NamedTuple):
-    draft: Draft
-    changes: list[Change]
-    doubts: list[str]  # why a rule that might have applied did not
-
-
 class _Doubt(Exception):
     """A rule applies to the fault, but its evidence isn't enough. The text quotes no value."""
 
@@ -87,8 +81,10 @@ class Rules(NamedTuple):
     checker: Checker
     mappings: Mappings
 
-    def mend(self, draft: Draft, unverified: Unverified, evidence: Evidence) -> Mended:
-        """Fill in every field that a rule is sure of. The draft may still lack some."""
+    def mend(
+        self, draft: Draft, unverified: Unverified, evidence: Evidence
+    ) -> tuple[Draft, list[Change], list[str]]:
+        """Fill in every field that a rule is sure of. Last come the doubts about the others."""
         changes: list[Change] = []
         currency = draft.fields.get(CURRENCY)
         if currency and not self.checker.passes(CURRENCY, currency):  # the allow-list has changed
@@ -106,7 +102,7 @@ class Rules(NamedTuple):
                     draft = draft.with_values({field: value})
                     break  # it may be evidence for a field that we have passed
             else:
-                return Mended(draft, changes, doubts)
+                return draft, changes, doubts
 
     def _answer(self, field: str, draft: Draft, evidence: Evidence) -> _Answer:
         fault = draft.faults[field]

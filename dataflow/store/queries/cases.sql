@@ -57,12 +57,6 @@ WHERE state = ANY(:states) AND (NOT :dead_letters OR dlq_offset IS NOT NULL)
 GROUP BY state, cause
 ORDER BY count(*) DESC, cause, state;
 
--- name: case_totals()
--- For the metrics: each state's count, and the age of its oldest case.
-SELECT state, count(*), extract(epoch FROM now() - min(received_at))::float8
-FROM rewards.agent_performance_cases
-GROUP BY state;
-
 -- name: any_repaired(ids)$
 SELECT EXISTS (
     SELECT FROM rewards.agent_performance_cases WHERE id = ANY(:ids::bigint[]) AND state = 'repaired'
@@ -89,14 +83,12 @@ SET doubts = new.doubts,
 FROM jsonb_populate_recordset(NULL::rewards.agent_performance_cases, :cases::jsonb) AS new
 WHERE c.id = new.id AND c.version = new.version;
 
--- name: wake_all()!
--- Every open case is due, since the rules may have changed.
-UPDATE rewards.agent_performance_cases SET due_at = now() WHERE state = 'open' AND due_at > now();
-
--- name: wake_by_symptom(symptoms)!
--- The open cases that new lessons bear on.
+-- name: wake_cases(symptoms, accruals)!
+-- Open cases are due again: those with one of the symptoms or accruals, where these are given.
 UPDATE rewards.agent_performance_cases SET due_at = now()
-WHERE state = 'open' AND due_at > now() AND symptoms && :symptoms::text[];
+WHERE state = 'open' AND due_at > now()
+  AND (:symptoms::text[] IS NULL OR symptoms && :symptoms::text[])
+  AND (:accruals::uuid[] IS NULL OR accrual_id = ANY(:accruals::uuid[]));
 
 -- name: wake_by_facts(since)!
 -- The open cases of accruals that have had a new fact.
@@ -104,8 +96,3 @@ UPDATE rewards.agent_performance_cases SET due_at = now()
 WHERE state = 'open' AND due_at > now() AND accrual_id IN (
     SELECT accrual_id FROM rewards.agent_performance_facts WHERE commit_number > :since
 );
-
--- name: wake_by_accrual(accruals)!
--- The open cases of accruals whose conflict a person has decided.
-UPDATE rewards.agent_performance_cases SET due_at = now()
-WHERE state = 'open' AND due_at > now() AND accrual_id = ANY(:accruals::uuid[]);

@@ -1,6 +1,6 @@
 -- name: disputed(accruals)
--- Those of the accruals that have an open conflict.
-SELECT DISTINCT accrual_id::text FROM rewards.agent_performance_cases
+-- The facts of these accruals that have an open conflict.
+SELECT accrual_id, kind FROM rewards.agent_performance_cases
 WHERE accrual_id = ANY(:accruals::uuid[]) AND reason = 'Conflict' AND state = 'open';
 
 -- name: sample_accruals(wanted)
@@ -77,10 +77,3 @@ WITH settled AS (
 )
 UPDATE rewards.agent_performance_cases SET due_at = now()
 WHERE state = 'open' AND cause <> 'Conflict' AND accrual_id IN (SELECT * FROM settled);
-
--- name: has_open_conflict(accrual, kind)$
--- Whether a case still disputes this fact.
-SELECT EXISTS (
-    SELECT FROM rewards.agent_performance_cases
-    WHERE accrual_id = :accrual AND kind = :kind AND reason = 'Conflict' AND state = 'open'
-);

@@ -131,10 +131,10 @@ def test_a_person_picks_a_conflicts_winner_and_decisions_survive_a_rebuild(offic
     with office.service() as service:
         planner = Planner(service, ALICE)
         plans = planner.drop([lose, drop]) + planner.fix([mend], {"TenantId": str(deal.tenant)})
-        plans += planner.accept([win])
         service.decide(plans, ALICE)
         service.follow(plans, 60)
-        assert [each.result for each in plans] == ["dropped", "dropped", "applied", "applied"]
+        assert [each.result for each in plans] == ["dropped", "dropped", "applied"]
+        service.decide(planner.accept([win]), ALICE)
     expected = reference.fold([winner, kept, mended])[deal.row]
     assert office.deployment.row(deal) == expected
 
