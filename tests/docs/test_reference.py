@@ -50,7 +50,10 @@ def test_the_manual_lists_exactly_the_log_events():
         if file.relative_to(source).parts[0] not in NOT_THE_WORKER
     )
     call = r'\b(?:log\.(?:debug|info|warning|error)|logs\.(?:each_fact|line))\(\s*"([\w-]+)"'
-    assert listed("observability.md", "Logs") == set(re.findall(call, code))
+    documented = listed("observability.md", "Logs")
+    # Some events reach their call through a variable.
+    assert documented >= set(re.findall(call, code))
+    assert {event for event in documented if f'"{event}"' not in code} == set()
 
 
 def test_the_manual_lists_exactly_the_alerts():
