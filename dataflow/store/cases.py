@@ -55,8 +55,10 @@ def uncounted(
     )
 
 
-def forget_unknown_statuses(connection: Connection, statuses: Sequence[str]) -> None:
-    queries.forget_unknown_statuses(connection, statuses=list(statuses))
+def end_counted_statuses(connection: Connection, accruals: list[str]) -> None:
+    """End the cases of unknown statuses whose very message is in the ledger."""
+    if accruals and queries.has_indexes(connection):
+        queries.end_counted_statuses(connection, accruals=accruals)
 
 
 def add_facts(connection: Connection, facts: Sequence[Fact], commit_number: int) -> None:

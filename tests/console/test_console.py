@@ -1,5 +1,6 @@
 import csv
 import re
+from datetime import datetime
 from decimal import Decimal
 from types import SimpleNamespace
 from uuid import uuid4
@@ -10,7 +11,9 @@ from dataflow.console import chart, timeline
 from dataflow.settings import DatabaseSettings
 from dataflow.store.connection import session
 from tests.console.site import TOKENS
+from tests.correction.samples import money
 from tests.support.events import ABSENT, MARCH, created
+from tests.support.topics import Message
 
 PAGES = ["/", "/cases", "/cases/group?cause=x", "/cases/1", "/history", "/reviews/x"]
 PAGES += [f"/agents/{uuid4()}", f"/agents/{uuid4()}/facts.csv"]
@@ -217,3 +220,27 @@ def test_a_conflict_can_replace_the_ledgers_fact(site, spoiled):
     assert site.deployment.row(deal).accrued == 10
     ann.submit(preview)
     assert site.deployment.row(deal).accrued == 25
+
+
+def test_an_unknown_status_has_a_case_that_keeps_its_time_when_it_is_mended(site, deal):
+    [url] = site.filed(site.unknown(deal.paid(), "<Payed>", OccurredAt=MARCH))
+    ann = site.visitor("Ann Lee")
+    assert "cases map" in ann.get("/cases/group", params={"cause": "ToStatus.unknown=<Payed>"}).text
+    page = ann.get(url)
+    assert "&lt;Payed&gt;" in page.text
+    assert (
+        "The ledger has the fact"
+        in ann.submit(ann.submit(page, action="edit", ToStatus="Paid")).text
+    )
+    [fact] = site.database.facts(deal.accrual)
+    assert (fact.kind, fact.occurred_at) == ("Paid", datetime.fromisoformat(MARCH))
+
+
+def test_no_content_stops_the_pages_of_its_case(site, deal):
+    values = [deal.value(**money("X")).replace(b'"X"', b"1e1000000"), b"\0\xff", b"[" * 100_000]
+    values.append(deal.value(TenantId="X", DealCompletedAt="9999-12-31T23:59:59Z"))
+    values.append(deal.paid().value(ToStatus="X").replace(b'"X"', rb'"\ud800"'))
+    rita = site.visitor("Rita")
+    origins = site.topics.send(*(Message(site.topics.created, each) for each in values))
+    for url in "/cases", *site.filed(*origins):
+        assert (rita.get(url).status_code, rita.get(f"{url}/next").is_server_error) == (200, False)

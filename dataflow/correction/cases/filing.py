@@ -133,6 +133,7 @@ def file_events(connection: Connection, since: int = -1) -> None:
             others.append(event)
             new.append(_case_of(event))
     _store(connection, new)
+    cases.end_counted_statuses(connection, [e.accrual_id for e in unfiled if not e.is_conflict])
 
 
 def _case_of(event: cases.Uncounted) -> _NewCase:

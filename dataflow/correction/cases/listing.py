@@ -129,6 +129,6 @@ def last_words(connection: Connection, ids: Sequence[int]) -> dict[int, str]:
     return {
         case.id: "it has changed since you saw it; look again"
         if case.state == "open"
-        else f"already {case.state}, by {by.get(case.id, 'an amendment')}"
+        else f"already {case.state}, by {by.get(case.id, 'a change to the ledger')}"
         for case in get(connection, ids)
     }

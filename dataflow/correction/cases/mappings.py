@@ -95,7 +95,8 @@ def _meaning(service: CaseService, field: str, old: str, new: str, *, is_name: b
         is_understood = service.checker.passes(field, old) not in (None, CREATED)
     # The worker may have an allow-list of currencies that this shell lacks. Its cases show that.
     if is_understood and not listing.with_code(service.connection, field, old):
-        raise Refused("That value is valid, so its events count as they are and nothing maps them.")
+        unless = " Only a currency outside REWARDS_CURRENCIES can be mapped." * (field == CURRENCY)
+        raise Refused(f"That value is valid, so its events count as they are.{unless}")
     if not (is_name or field == CURRENCY or privacy.has_safe_shape(field, old)):
         raise Refused(f"Only a short number can be mapped as a {field}: no case keeps any other.")
     return new
@@ -120,7 +121,6 @@ def _count_past_events(
         meant = structs.replace(event.fact, kind=read.kind, cancel_reason=read.cancel_reason)
         facts.append(structs.replace(meant, voided=event.case_state == "dropped"))
     counted = late_facts.count(connection, facts, f"status {old} as {new}", author)
-    cases.forget_unknown_statuses(connection, [event.kind for event in events])
 
     filing.file_events(connection)
 

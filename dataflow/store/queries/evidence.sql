@@ -37,8 +37,15 @@ WHERE NOT starts_with(coalesce(event.message_id, ''), :ours)
   AND (:since::bigint IS NULL OR commit_number > :since AND c.id IS NULL)
 ORDER BY commit_number, topic_number, kafka_partition, kafka_offset;
 
--- name: forget_unknown_statuses(statuses)!
-DELETE FROM rewards.agent_performance_unknown_statuses WHERE kind = ANY(:statuses);
+-- name: end_counted_statuses(accruals)!
+-- A replay meets an event again after the mapping under which it was counted has been removed.
+UPDATE rewards.agent_performance_cases AS c SET state = 'redundant', version = version + 1
+FROM rewards.agent_performance_facts AS fact
+JOIN rewards.agent_performance_topics ON number = topic_number
+WHERE fact.accrual_id = ANY(:accruals::uuid[]) AND c.accrual_id = fact.accrual_id
+  AND state = 'open' AND reason = 'ToStatus.unknown' AND dlq_offset IS NULL
+  AND origin = jsonb_build_object('topic', name, 'partition', kafka_partition,
+                                  'offset', kafka_offset);
 
 -- name: add_mapped_facts(facts)!
 INSERT INTO rewards.agent_performance_facts

@@ -199,4 +199,6 @@ def test_conflicts_in_the_same_terms_share_a_case_until_it_is_decided(office, de
     assert again.state == "open"
 
     office.command_here("supersede", "--accrual", deal.accrual, "--reason", "right", "--yes")
-    assert "by an amendment" in office.command_here("cases", "accept", again.id, "--yes", code=1)
+    assert "by a change to the ledger" in office.command_here(
+        "cases", "accept", again.id, "--yes", code=1
+    )

@@ -58,7 +58,18 @@ def test_a_mapped_status_counts_past_and_future_events_and_a_rebuild_agrees(offi
         "cases", "map", "ToStatus", "payed", "--remove"
     )
     office.unknown(deal.paid(accrual=uuid4()), "Payed")
+    office.rebuild()
     assert office.deployment.row(deal) == expected
+    assert office.causes("cases") == {"Conflict": 1, "ToStatus.unknown=Payed": 1}
+
+
+def test_correcting_a_mapping_counts_past_events_in_their_new_meaning(office, deal):
+    office.unknown(deal.paid(), "Settled")
+    office.command_here("cases", "map", "ToStatus", "Settled", "Confirmed")
+    assert office.deployment.row(deal) is None
+    said = office.command_here("cases", "map", "ToStatus", "Settled", "Paid")
+    assert "counted as Confirmed stay so" in said
+    assert office.deployment.row(deal) == reference.fold([deal.paid()])[deal.row]
 
 
 def test_a_mapped_reason_changes_past_facts_and_removing_it_changes_them_back(office, deal):

@@ -89,3 +89,30 @@ def test_no_content_stops_the_corrector_or_a_command(office, deal):
     for [case] in office.database.query(f"SELECT id FROM {CASES} WHERE state = 'open'"):
         office.command_here("cases", "show", case, "--amounts")
     office.command_here("dlq", "replay", "--all", "--dry-run", code=1)
+
+
+def test_the_corrector_goes_on_when_the_model_fails_to_learn_score_or_train(office):
+    database, lessons = office.database, "rewards.agent_performance_lessons"
+    corrector = office.launch_corrector()
+
+    def add_lesson(symptom, edit, examples="[]"):
+        columns = "decision_id, symptom, edit, examples"
+        database.execute(
+            f"INSERT INTO {lessons} ({columns}) VALUES (0, %s, %s, %s)", symptom, edit, examples
+        )
+
+    database.execute(f"ALTER TABLE {lessons} ADD CHECK (symptom <> 'ToStatus.number=8')")
+    cases = [office.case(office.spoil(new_deal().paid(), ToStatus=code)).id for code in (8, 9)]
+    office.command_here("cases", "drop", *cases)
+    corrector.wait_for_log("case-failed", stage="study")
+    learnt = f"SELECT count(*) FROM {lessons} WHERE symptom = 'ToStatus.number=9'"
+    corrector.wait_for(lambda: database.value(learnt), "the other decision's lesson")
+
+    add_lesson("DealCompletedAt.no-offset", "offset:east")
+    origin = office.spoil(new_deal(), DealCompletedAt="2026-01-15T12:00:00")
+    office.case(origin, holds=lambda case: "the model failed on it" in str(case.doubts))
+
+    add_lesson("anything", "other", '"no examples"')
+    assert office.case(office.spoil(new_deal(), TenantId=ABSENT)).doubts
+    corrector.wait_for_log("case-failed", stage="training")
+    office.case(office.spoil(new_deal(), **MENDABLE), "applied")
