@@ -157,7 +157,8 @@ class Corrector:
             raise Unavailable("postgres", "waiting for the worker, or `init`, to make the tables")
         service = self._resources.enter_context(CaseService(connection, self.settings))
         service.file_events()
-        self._rules, self._commit = rules_for(connection, service.checker), service.commit
+        self._rules = rules_for(connection, service.checker)
+        self._commit = self._commit or service.commit
         self._meter.read(connection, self.unread)
         cases.wake(connection)  # the settings, the release or the ledger may be new
         return service

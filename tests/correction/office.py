@@ -126,8 +126,8 @@ class Office:
         return json.loads(result.stdout) if "--json" in arguments else result.output
 
     @contextmanager
-    def service(self):
-        environment = self.deployment.environment(currencies=CURRENCIES)
+    def service(self, **settings):
+        environment = self.deployment.environment(currencies=CURRENCIES, **settings)
         own = {
             name.removeprefix("REWARDS_").lower(): value
             for name, value in environment.items()

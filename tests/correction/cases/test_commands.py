@@ -2,6 +2,7 @@
 
 import os
 import pwd
+import socket
 from concurrent.futures import ThreadPoolExecutor
 from threading import Barrier
 from unittest.mock import patch
@@ -15,6 +16,7 @@ from dataflow.cli.main import main
 from dataflow.correction.cases import listing
 from dataflow.correction.cases.plans import Planner
 from dataflow.correction.intake.checker import Refused
+from dataflow.demo.ports import HOST
 from tests.correction.office import ALICE, CURRENCIES
 from tests.support import reference
 from tests.support.events import ABSENT
@@ -202,3 +204,17 @@ def test_conflicts_in_the_same_terms_share_a_case_until_it_is_decided(office, de
     assert "by a change to the ledger" in office.command_here(
         "cases", "accept", again.id, "--yes", code=1
     )
+
+
+def test_a_repair_that_kafka_does_not_take_is_said_to_be_unsent_and_goes_later(office, deal):
+    [case] = filed(office, office.dead_letter(deal, TenantId=ABSENT))
+    with socket.create_server((HOST, 0)) as silent:
+        brokers = f"{HOST}:{silent.getsockname()[1]}"
+        with office.service(kafka_brokers=brokers) as service:
+            plans = Planner(service, ALICE).fix([case], {"TenantId": str(deal.tenant)})
+            service.decide(plans, ALICE)
+            service.follow(plans, 60)
+    assert plans[0].result == "unsent"
+    with office.service() as service:
+        service.advance()
+    office.deployment.wait_for_facts(deal)

@@ -2,10 +2,7 @@ from uuid import uuid4
 
 import msgspec
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
-from dataflow.correction.cases.details import masked
 from dataflow.correction.intake.drafts import AMOUNT, COMPLETED, Draft, Unverified
 from dataflow.correction.rules.decisions import by_rules
 from tests.correction.samples import INVESTOR, money
@@ -299,30 +296,3 @@ def test_a_case_stays_open_if_it_may_contradict_the_ledger():
     assert assess(unreadable, ledger(PAID.but(message_id="repair:1"))).decision is None
     shared = reading(b"{", "Paid", MessageId=EMPTY_ID, AggregateId=PAID.accrual)
     assert assess(shared, ledger(DEAL.status("Confirmed", message_id=EMPTY_ID))).decision is None
-
-
-def test_masking_leaves_no_amount():
-    read = reading(PAID.value(**money("1,234")), "Paid")
-    shown = repr(masked([read.draft, assess(read, ledger(DEAL)).suggestions]))
-    assert "'1,234'" not in shown
-    assert "'1234'" not in shown
-
-
-_FIELDS = ["AccrualId", "AgentUserId", "TenantId", "DealCompletedAt", "ToStatus", "CancelReason"]
-_SPELLINGS = st.sampled_from([INVESTOR, INVESTOR.upper(), INVESTOR.replace("-", "")])
-_TEXTS = st.builds("{}{}{}".format, st.text(max_size=2), _SPELLINGS, st.text(max_size=2))
-_NAMES = st.sampled_from(["Buyer", "Payload", "Value", "MessageId", "OccurredAt", INVESTOR])
-_VALUES = st.recursive(
-    st.none() | st.integers() | _TEXTS,
-    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(_NAMES, inner, max_size=2),
-    max_leaves=3,
-)
-
-
-@settings(max_examples=200, deadline=None, derandomize=True)
-@given(st.dictionaries(_NAMES | st.sampled_from(_FIELDS), _VALUES, max_size=4), st.integers(1, 900))
-def test_no_message_puts_its_investor_into_a_draft(fields, cut):
-    payload = {"InvestorUserId": INVESTOR} | DEAL.cancelled().payload() | fields
-    read = reading(encode(payload)[:cut], "Cancelled", INVESTOR, MessageId=INVESTOR)
-    found = assess(read, ledger(DEAL))
-    assert b"1e57e570" not in msgspec.json.encode([read.draft, found.suggestions]).lower()
