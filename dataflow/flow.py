@@ -1,10 +1,15 @@
 """The projection: `python -m bytewax.run dataflow.flow [-r DIR -s 10 -b 0]`.
 
-    created ───┐             ledger, at start ─┐
-    status ────┼─ merge ─ decode ─┬─ facts ────┴─ dedup ─ fold ─┬─► PostgreSQL
-    corrected ─┘                  └─ DLQ ─ progress ────────────┘
+    created ───┐                   ┌─ facts ─ dedup ─ fold ─┐
+    status ────┼─ merge ─ decode ──┤                        ├─► PostgreSQL
+    corrected ─┘                   └─ DLQ ─ progress ───────┘
 
-Dedup is keyed by AccrualId, and the fold by (agent, tenant). Both are snapshotted.
+Dedup is keyed by AccrualId, and the fold by (agent, tenant). Both hold what is recent, ask
+PostgreSQL about the rest, and are snapshotted.
+
+Items flow only along these arrows. Two things go the other way: the process's `state` says when
+sources may read, and after an amendment or a failed commit the writer begins a new `Generation`,
+which sends them back to the committed positions.
 """
 
 import bytewax.operators as op
@@ -15,9 +20,8 @@ from dataflow.operators.dedup import dedup
 from dataflow.operators.fold import fold
 from dataflow.sinks.dead_letters import DeadLetters
 from dataflow.sinks.postgres import PostgresSink
-from dataflow.sources.drift import DriftCheck
+from dataflow.sinks.writer import Writer
 from dataflow.sources.kafka import KafkaSource
-from dataflow.sources.ledger import LedgerSource
 from dataflow.worker.items import SinkItem
 from dataflow.worker.start import start
 
@@ -33,15 +37,12 @@ def flow() -> Dataflow:
         op.input("status", flow, KafkaSource(run, topics.status_topic)),
         op.input("corrected", flow, KafkaSource(run, topics.corrected_topic)),
     )
-    facts, receipts = decode("decode", messages, run)
+    facts, receipts = decode("decode", messages, topics)
     progress = op.flat_map_batch("dlq", receipts, DeadLetters(run.settings).send)
+    entries, uncounted = dedup("dedup", facts, run)
+    counted = fold("fold", entries, run)
 
-    ledger = op.input("ledger", flow, LedgerSource(run))
-    changes, uncounted = dedup("dedup", op.merge("facts", ledger, facts))
-
-    drift_checks = op.input("drift_checks", flow, DriftCheck(run))
-    rows = fold("fold", op.merge("changes", changes, drift_checks))
-
-    results: Stream[SinkItem] = op.merge("results", rows, uncounted, progress)
-    op.output("postgres", op.key_on("one_writer", results, lambda _: "all"), PostgresSink(run))
+    results: Stream[SinkItem] = op.merge("results", counted, uncounted, progress)
+    sink = PostgresSink(run.start and Writer(run, run.start))
+    op.output("postgres", op.key_on("one_writer", results, lambda _: "all"), sink)
     return flow

@@ -17,7 +17,7 @@ from pydantic import (
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from dataflow.domain import values
-from dataflow.domain.contract import Carries
+from dataflow.domain.facts import Carries
 from dataflow.errors import Fatal
 
 TopicName = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{1,249}$")]

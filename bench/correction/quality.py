@@ -7,9 +7,10 @@ person takes the open cases in turn, and each is first tried again with what has
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
+from dataflow.admin.reports.folding import fold
+
 from bench.correction.faults import MAPPINGS, Spoilt, World, spoil
 from dataflow.admin.backfill.message import DEFAULT_TOPICS
-from dataflow.admin.reports.folding import fold
 from dataflow.correction.intake.checker import Checker
 from dataflow.correction.intake.drafts import differences, terms_of
 from dataflow.correction.intake.letters import Letter

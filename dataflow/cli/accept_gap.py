@@ -8,7 +8,6 @@ from dataflow.kafka.cluster import Cluster
 from dataflow.settings import Settings
 from dataflow.store import positions, runs, schema
 from dataflow.store.connection import session
-from dataflow.store.sql import queries
 from dataflow.worker.survey import accept_gaps, survey, with_compaction
 
 
@@ -26,7 +25,7 @@ def accept_gap(yes: bool) -> None:
     """
     settings = Settings.load()
     with session(settings) as connection:
-        if not queries.try_writer_lock(connection):
+        if not runs.try_writer_lock(connection):
             raise Fatal(f"A worker is running: {runs.writer(connection)}. A gap would stop it.")
         schema.migrate(connection)
         with connection.transaction():

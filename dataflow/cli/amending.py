@@ -98,8 +98,8 @@ def _run(
     with session(DatabaseSettings.load()) as connection:
         plan = changing.carry_out(
             request,
-            partial(amendments.preview, connection, amendment),
-            partial(amendments.apply, connection, amendment, request.author),
+            lambda _: amendments.preview(connection, amendment),
+            lambda seen, _: amendments.apply(connection, amendment, request.author, seen),
             partial(_show, amendment, whole=request.dry_run),
         )
     result = {"amendment": plan.number, "action": action, "facts": len(plan.edits)}

@@ -6,7 +6,6 @@ from typing import Any
 
 import click
 
-from dataflow.admin.amend.effects import RowChange
 from dataflow.admin.amend.record import Author
 from dataflow.cli.case_listings import edits
 from dataflow.cli.case_options import (
@@ -32,9 +31,10 @@ from dataflow.correction.cases.listing import Case
 from dataflow.correction.cases.plans import Planner
 from dataflow.correction.cases.records import Plan
 from dataflow.correction.intake.checker import field_named
+from dataflow.domain.totals import COUNTERS, Counters
 from dataflow.errors import Fatal
 from dataflow.store.mappings import listed
-from dataflow.store.table import COUNTERS, Counters
+from dataflow.store.rows import RowChange
 
 _SHOWN = 20
 _WAIT_SECONDS = 30

@@ -6,7 +6,6 @@ from typing import Any, Final, NamedTuple, TypeVar
 
 import click
 
-from dataflow.admin.amend.effects import RowChange
 from dataflow.admin.amend.record import Author
 from dataflow.admin.progress import Advance
 from dataflow.cli.conventions import (
@@ -20,6 +19,7 @@ from dataflow.cli.conventions import (
     yes_option,
 )
 from dataflow.cli.rows import change_line
+from dataflow.store.rows import RowChange
 
 Plan = TypeVar("Plan")
 

@@ -7,13 +7,12 @@ from dataflow.admin.reports.explanation import Entry, Explanation
 from dataflow.cli.conventions import json_option, print_json, print_table
 from dataflow.cli.parameters import GUID
 from dataflow.cli.rows import HEADERS, SET_ASIDE, SHADOW, cells
-from dataflow.domain.accruals import CANCELLED_ELSEWHERE, PAID_AND_CANCELLED
 from dataflow.domain.facts import Fact
+from dataflow.domain.totals import CANCELLED_ELSEWHERE, COUNTERS, PAID_AND_CANCELLED
 from dataflow.errors import Fatal
 from dataflow.settings import DatabaseSettings
 from dataflow.store.connection import session
 from dataflow.store.explanations import About
-from dataflow.store.table import COUNTERS
 
 _REMARKS = {
     "voided": "set aside: voided",

@@ -7,7 +7,6 @@ from dataflow.kafka.cluster import Cluster
 from dataflow.settings import DatabaseSettings, KafkaSettings
 from dataflow.store import ledger, runs, schema
 from dataflow.store.connection import session
-from dataflow.store.sql import queries
 
 
 @click.command()
@@ -41,7 +40,7 @@ def init(print_sql: bool, only: str | None) -> None:
 
 def _init_database(settings: DatabaseSettings) -> None:
     with session(settings) as connection:
-        if queries.try_writer_lock(connection):
+        if runs.try_writer_lock(connection):
             schema.migrate(connection)
             ledger.build_indexes(connection)
         elif not schema.is_current(connection):

@@ -12,7 +12,6 @@ from dataflow.settings import DatabaseSettings, Topics
 from dataflow.store import positions, runs, schema
 from dataflow.store.connection import Connection, session
 from dataflow.store.runs import RunRow
-from dataflow.store.sql import queries
 
 # A worker that restarts lets go of the writer's lock for a second or two.
 _RESTART_SECONDS = 30
@@ -34,7 +33,7 @@ def rebuild(wait: bool) -> None:
         before = runs.latest(connection) if schema.is_current(connection) else None
         if before is None:
             raise Fatal("No worker has run on this database, so there is nothing to rebuild.")
-        queries.ask_to_start_over(connection)
+        runs.ask_to_start_over(connection)
         if runs.writer(connection) is None:
             click.echo("No worker is running. The next one to start will rebuild.")
         elif not wait:

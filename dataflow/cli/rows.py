@@ -6,7 +6,7 @@ from typing import Final
 import click
 
 from dataflow.cli.conventions import cell
-from dataflow.store.table import COUNTERS, Counters
+from dataflow.domain.totals import COUNTERS, Counters
 
 HEADERS: Final = ("Currency", *map(str.title, COUNTERS), "First activity", "Last activity")
 

@@ -13,10 +13,10 @@ from dataflow.cli.conventions import json_option, print_json, print_table
 from dataflow.cli.parameters import GUID
 from dataflow.cli.rows import HEADERS, SET_ASIDE, cells
 from dataflow.domain import values
+from dataflow.domain.totals import COUNTERS
 from dataflow.errors import Fatal
 from dataflow.settings import DatabaseSettings
 from dataflow.store.connection import session
-from dataflow.store.table import COUNTERS
 
 _COLUMNS = ("rank", "agent_user_id", "currency_id", *COUNTERS.values(), "tenant_count")
 _HEADERS = ("Rank", "Agent", "Currency", *map(str.title, COUNTERS), "Agencies")

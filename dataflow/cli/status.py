@@ -7,7 +7,6 @@ import click
 from msgspec import structs
 
 from dataflow.admin.reports import worker_status
-from dataflow.admin.reports.findings import findings
 from dataflow.cli.conventions import cell, json_option, print_json, print_table, progress
 from dataflow.cli.parameters import SECONDS
 from dataflow.cli.rows import SHADOW
@@ -16,6 +15,7 @@ from dataflow.kafka.cluster import Cluster
 from dataflow.settings import Settings
 from dataflow.store import explanations
 from dataflow.store.connection import session
+from dataflow.store.rows import oddities
 
 
 @click.command()
@@ -45,8 +45,7 @@ def status(context: click.Context, check: bool, as_json: bool) -> None:
         lag = None if partitions is None else sum(each.lag for each in partitions)
         if not as_json:
             _print_progress(worker, partitions or [], lag)
-        with progress("Counting the ledger's new facts"):
-            found = findings(connection)
+        found = oddities(connection)
         statuses = explanations.count_unknown_statuses(connection)
         reasons = explanations.unmapped_reasons(connection)
 

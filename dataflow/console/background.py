@@ -6,12 +6,13 @@ from time import monotonic
 from typing import Generic, TypeVar
 
 from dataflow.admin.reports import table, worker_status
-from dataflow.admin.reports.table import COUNTERS, Lifetime
 from dataflow.console import errors, timeline
 from dataflow.console.settings import ConsoleSettings
 from dataflow.correction.cases.service import CaseService
+from dataflow.domain.totals import COUNTERS
 from dataflow.kafka.cluster import Cluster
 from dataflow.store.connection import Connection, session
+from dataflow.store.table import Lifetime
 
 T = TypeVar("T")
 

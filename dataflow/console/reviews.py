@@ -11,7 +11,6 @@ from dataclasses import dataclass, field
 from threading import Event, Lock
 from typing import Literal
 
-from dataflow.admin.amend.effects import RowChange
 from dataflow.admin.amend.record import Author
 from dataflow.console import errors
 from dataflow.console.settings import ConsoleSettings
@@ -22,6 +21,7 @@ from dataflow.correction.cases.records import Plan
 from dataflow.correction.cases.service import CaseService
 from dataflow.correction.intake.checker import Refused
 from dataflow.store.connection import session
+from dataflow.store.rows import RowChange
 from dataflow.store.sql import queries
 
 _SAMPLE = 20

@@ -1,12 +1,12 @@
 """Accrued and paid, day by day. The first count reads the whole ledger; later ones, what is new."""
 
-from datetime import date
+from datetime import UTC, date, datetime
 from decimal import Decimal, localcontext
 
 from msgspec import Struct
 
 from dataflow.domain.facts import EXACT
-from dataflow.store import amendments, explanations, runs
+from dataflow.store import amendments, ledger, runs, whole_ledger
 from dataflow.store.connection import Connection, snapshot
 
 Days = dict[date | None, tuple[Decimal, Decimal]]  # accrued and paid; under None, the undated
@@ -29,13 +29,16 @@ def advanced(connection: Connection, known: Timeline) -> Timeline:
             known = Timeline(amendment=amendment)
         if run.commit_number == known.commit_number:
             return known
-        if (steps := explanations.daily_totals(connection, known.commit_number)) is None:
+        # A first load has no indexes yet, and is about to need the table's lock to build them.
+        if not ledger.has_indexes(connection):
             return Timeline()
+        steps = whole_ledger.days(connection, since=known.commit_number)
 
     currencies = {currency: days.copy() for currency, days in known.currencies.items()}
     with localcontext(EXACT):
         for step in steps:
+            day = step.day and min(step.day, datetime.now(UTC).date())
             days = currencies.setdefault(step.currency_id, {})
-            accrued, paid = days.get(step.day, (0, 0))
-            days[step.day] = accrued + step.accrued, paid + step.paid
+            accrued, paid = days.get(day, (0, 0))
+            days[day] = accrued + step.accrued, paid + step.paid
     return Timeline(run.commit_number, amendment, currencies)

@@ -17,7 +17,7 @@ from dataflow.console.reviews import Reviews
 from dataflow.correction.intake.drafts import FIELDS
 from dataflow.correction.intake.letters import is_repair
 from dataflow.domain import values
-from dataflow.store.table import COUNTERS
+from dataflow.domain.totals import COUNTERS
 
 PAGE = 50
 

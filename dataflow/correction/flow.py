@@ -36,11 +36,11 @@ from dataflow.errors import Unavailable
 from dataflow.store import cases, schema
 from dataflow.store.connection import connect, translated
 from dataflow.telemetry import logs, server
-from dataflow.telemetry.health import health
 from dataflow.telemetry.logs import log
 from dataflow.worker.bytewax_compat.pace import after
 from dataflow.worker.lifecycle import guarded, lifecycle
 from dataflow.worker.retry import patiently
+from dataflow.worker.state import Phase, state
 
 if TYPE_CHECKING:
     from dataflow.correction.model.learning import Learner
@@ -181,9 +181,10 @@ def _start() -> Corrector:
     settings = CorrectionSettings.load()
     logs.configure(settings.log_level)
     lifecycle.own_process(settings.stop_seconds)
-    server.serve(settings)
+    server.serve(settings, state)
     corrector = Corrector(settings)
-    health.mode = "live"
+    state.enter(Phase.SYNCING)
+    state.enter(Phase.LIVE)
     log.info("live", model=settings.correction_model)
     return corrector
 
@@ -200,11 +201,11 @@ class _Intake(DynamicSource[Batch], StatelessSourcePartition[Batch]):
         return _Intake(self._corrector, idle=worker_index > 0)
 
     def next_batch(self) -> list[Batch]:
-        if self._idle or lifecycle.ending.is_set():
+        if self._idle or state.ending.is_set():
             raise StopIteration
         if self._batch and not self._batch.is_stored:
             return []
-        health.turn()
+        state.turn()
         began, corrector = monotonic(), self._corrector
         self._batch = corrector.intake()
         if self._batch or corrector.unread:

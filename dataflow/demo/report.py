@@ -10,7 +10,7 @@ from dataflow.admin.reports.display import figure
 from dataflow.correction.settings import NEEDS_EXTRA, has_model
 from dataflow.demo.mending import Mending
 from dataflow.demo.summary import Summary
-from dataflow.store.table import COUNTERS
+from dataflow.domain.totals import COUNTERS
 
 
 def tables(summary: Summary) -> Iterator[Table]:

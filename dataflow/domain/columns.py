@@ -1,22 +1,86 @@
-"""Events are read a field at a time over a batch, which takes a quarter less than one by one."""
+"""Columns: one field of every event in a batch, picked out of decoded JSON objects by name."""
 
-from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
-from typing import Any, Final, TypeVar
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, islice, repeat
+from operator import attrgetter
+from typing import Any, TypeVar
+
+from msgspec import Raw, Struct
+
+from dataflow.domain.spelling import AMBIGUOUS, fold_name
 
 T = TypeVar("T")
 E = TypeVar("E", bound=Exception)
 
-Column = list[Any]  # one field of every event in a batch, with None where an event lacks it
-
-# So few events are read and freed within the CPU's cache. A thousand cost 1 µs more each.
-CHUNK: Final = 125
+Column = list[Any]  # with None where an event lacks the field
+Headers = Sequence[tuple[str, bytes | None]]
 
 
-def batches(items: Iterable[T], size: int = CHUNK) -> Iterator[list[T]]:
-    rest = iter(items)
-    while batch := list(islice(rest, size)):
-        yield batch
+class NeedsDicts(Exception):
+    """These messages can't be read from Structs. Decode them into dicts."""
+
+
+class Picker:
+    """Finds our names, however they are spelt."""
+
+    def __init__(self, *names: str) -> None:
+        self._names = {fold_name(name): name for name in names}
+
+    def columns(self, objects: Sequence[Any]) -> dict[str, Column]:
+        """A column for each name that any has. What is no dict or Struct has no fields."""
+        kinds, found = set(map(type, objects)), list[tuple[str, Column]]()
+        for kind in filter(is_object, kinds):
+            blank = kind()
+            alike = (
+                objects if len(kinds) == 1 else [o if type(o) is kind else blank for o in objects]
+            )
+            found += self._of_dicts(alike) if kind is dict else self._of_structs(alike, kind)
+        return _merged(found)
+
+    def of_headers(self, headers: Sequence[Headers | None]) -> dict[str, Column]:
+        if not all(headers) or len(set(map(len, headers))) != 1:  # type: ignore[arg-type]
+            return self.columns([dict(each or ()) for each in headers] if any(headers) else ())
+        # Usually every message has the same headers in the same order, so slices are columns.
+        flat: Column = list(chain.from_iterable(chain.from_iterable(headers)))  # type: ignore[arg-type]
+        step = len(flat) // len(headers)
+        keys = flat[0:step:2]
+        if flat[::2] != keys * len(headers):
+            return self.columns(list(map(dict, headers)))  # type: ignore[arg-type]
+        places = {key: 2 * place + 1 for place, key in enumerate(keys)}
+        return _merged((name, flat[places[key] :: step]) for key, name in self._ours(places))
+
+    def _of_dicts(self, dicts: Sequence[Any]) -> Iterator[tuple[str, Column]]:
+        for key, name in self._ours(sorted(set().union(*dicts))):
+            yield name, list(map(dict.get, dicts, repeat(key)))
+
+    def _of_structs(self, structs: Sequence[Any], kind: Any) -> Iterator[tuple[str, Column]]:
+        fields = dict(zip(kind.__struct_encode_fields__, kind.__struct_fields__, strict=True))
+        for key, name in self._ours(fields):
+            yield name, list(map(attrgetter(fields[key]), structs))
+
+    def _ours(self, keys: Iterable[str]) -> list[tuple[str, str]]:
+        return [(key, name) for key in keys if (name := self._names.get(fold_name(key)))]
+
+
+def is_object(kind: type) -> bool:
+    return kind is dict or issubclass(kind, Struct)
+
+
+def _merged(spellings: Iterable[tuple[str, Column]]) -> dict[str, Column]:
+    columns: dict[str, Column] = {}
+    for name, column in spellings:
+        if name in columns:
+            pairs = zip(columns[name], column, strict=True)
+            column = [b if a is None else a if b is None else _agreed(a, b) for a, b in pairs]
+        columns[name] = column
+    return columns
+
+
+def _agreed(one: Any, other: Any) -> Any:
+    """The value of a field that an event gives in two spellings."""
+    if isinstance(one, Struct | Raw) or isinstance(other, Struct | Raw):
+        raise NeedsDicts
+    return one if one == other else AMBIGUOUS
 
 
 def either(first: Column, second: Column) -> Column:
@@ -24,6 +88,12 @@ def either(first: Column, second: Column) -> Column:
     if all(first):
         return first
     return [b if a is None else a for a, b in zip(first, second, strict=True)]
+
+
+def batches(items: Iterable[T], size: int = 2_000) -> Iterator[list[T]]:
+    rest = iter(items)
+    while batch := list(islice(rest, size)):
+        yield batch
 
 
 def attempt(

@@ -1,34 +1,30 @@
 """The event contract: which messages are facts, and what fact each one states."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from datetime import datetime
-from functools import lru_cache, partial
-from itertools import compress, count, repeat
-from typing import Any, Literal
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
-from msgspec import json, structs
+import numpy as np
+import pyarrow as pa
+from msgspec import json
 
-from dataflow.domain import values
-from dataflow.domain.columns import Column, either
+from dataflow.domain import batch, values
+from dataflow.domain.amounts import Array
+from dataflow.domain.batch import Facts
+from dataflow.domain.checks import Checks, Labels
+from dataflow.domain.columns import either, is_object
 from dataflow.domain.envelope import Events
 from dataflow.domain.facts import CANCELLED, CREATED, IMPORT_PREFIX, REPAIR_PREFIX, STATUSES, Fact
+from dataflow.domain.facts import Carries as Carries
 from dataflow.domain.spelling import Fields, fold_name
-from dataflow.domain.values import Invalid, instant, text, unusable
-
-# What a topic carries. Where it is "either", an event with a ToStatus is a status change.
-Carries = Literal["creations", "status-changes", "either"]
+from dataflow.domain.values import Invalid, text, unusable
 
 # What people have said that a name means, by its field and its folded form.
 Meanings = Mapping[tuple[str, str], str]
 
-# The kind of fact and its cancel reason; or, in third place, a status that we don't know.
-_Step = tuple[str | None, str | None, str | None]
-_NO_STEP: _Step = (None, None, None)
-
 _STATUSES = {fold_name(status): status for status in STATUSES}
 _is_first_version = re.compile(r"v?1(\.0+)*", re.IGNORECASE).fullmatch
-_OUR_OWN = (REPAIR_PREFIX, IMPORT_PREFIX)
 
 
 class UnknownStatus(Exception):
@@ -41,6 +37,28 @@ class UnknownStatus(Exception):
 Outcome = Fact | Invalid | UnknownStatus
 
 
+class Source(NamedTuple):
+    """Where in Kafka each event of a batch is."""
+
+    topic_number: int
+    partitions: Array
+    offsets: Array
+    timestamp: Callable[[int], int]  # of the event at a place, in milliseconds
+
+    @classmethod
+    def of_file(cls, timestamps: Sequence[int]) -> "Source":
+        nowhere = np.zeros(len(timestamps), np.int64)
+        return cls(0, nowhere, nowhere, timestamps.__getitem__)
+
+
+class Reading(NamedTuple):
+    """What a batch of events states. The invalid ones are in its `Events.invalid`."""
+
+    statements: Facts  # one for each event, which means nothing if that is invalid
+    valid: Array  # whether it is a fact
+    unknown: Array  # whether it is a change to a status that we don't know, which is its kind
+
+
 class Contract:
     """Reads events. `currencies` is an allow-list; `guid_currencies` allows only GUIDs."""
 
@@ -51,45 +69,69 @@ class Contract:
         guid_currencies: bool = False,
         meanings: Meanings | None = None,
     ) -> None:
-        self._step = lru_cache(maxsize=256)(partial(_step, meanings or {}))
         self._currencies = currencies
         self._guid_currencies = guid_currencies
-        # Typed, or `true` and `1.0` would pass for the currency 1.
-        self._known_currency = lru_cache(maxsize=256, typed=True)(self._currency)
+        self._meanings = meanings or {}
+
+    def read_batch(
+        self, carries: Sequence[Carries], events: Events, source: Source | None = None
+    ) -> Reading:
+        """An event keeps its first fault, so the order of these checks is part of the contract."""
+        check, size = Checks(events), len(events)
+        accruals = check.guids("AccrualId", _accrual_ids(events))
+        if not all(events["CurrencyId"]):  # otherwise every CommissionAmount is an object
+            check.each(_money, events["CommissionAmount"])
+        agents = check.guids("AgentUserId", events["AgentUserId"])
+        tenants = check.guids("TenantId", events["TenantId"])
+        currencies = check.labels(self._currency, events["CurrencyId"])
+
+        topics, given = Labels.of(list(carries)), Labels.of(events["ToStatus"])
+        is_change = topics.are("status-changes") | (topics.are("either") & ~given.are(None))
+        kinds = check.labels(self._status, given, where=is_change).otherwise(CREATED, is_change)
+        check.labels(partial(values.name, "FromStatus"), events["FromStatus"], where=is_change)
+        unknown = is_change & ~kinds.are(*STATUSES)
+        reasons = check.labels(self._reason, events["CancelReason"], where=is_change)
+        completions = check.times("DealCompletedAt", events["DealCompletedAt"], where=~is_change)
+        amounts = check.amounts(events["Value"])
+
+        source = source or Source.of_file([0] * size)
+        message_ids = check.texts(events["MessageId"])
+        columns: dict[str, Any] = {
+            "accrual_id": accruals,
+            "kind": kinds.column(),
+            "agent_user_id": agents,
+            "tenant_id": tenants,
+            "currency_id": currencies.column(),
+            "amount": amounts,
+            "cancel_reason": reasons.otherwise(None, kinds.are(CANCELLED) | unknown).column(),
+            "completed_at": completions,
+            "voided": np.zeros(size, np.bool_),
+            "message_id": message_ids,
+            "occurred_at": _event_times(
+                check.optional_times(events["OccurredAt"]), message_ids, source
+            ),
+            "topic_number": np.full(size, source.topic_number, np.int32),
+            "kafka_partition": source.partitions.astype(np.int32),
+            "kafka_offset": source.offsets.astype(np.int64),
+        }
+        sound = np.ones(size, np.bool_)
+        sound[list(events.invalid)] = False
+        return Reading(
+            pa.RecordBatch.from_pydict(columns, batch.SCHEMA), sound & ~unknown, sound & unknown
+        )
 
     def read(
-        self, carries: Sequence[Carries], events: Events, *origin: Iterable[int]
+        self, carries: Sequence[Carries], events: Events, source: Source | None = None
     ) -> list[Outcome]:
-        """What each event states, or its first fault. `origin` is the last columns of the facts."""
+        """What each event states, or its first fault."""
         if not carries:
             return []
-        accruals = events["AccrualId"]
-        if not all(accruals):
-            aggregates = [text(each) or each for each in events["AggregateId"]]
-            accruals = either(either(accruals, aggregates), events["Id"])
-        accruals = _guids(events, "AccrualId", accruals)
-        if not all(events["CurrencyId"]):  # otherwise every CommissionAmount is an object
-            events.check(_money, events["CommissionAmount"])
-        agents = _guids(events, "AgentUserId", events["AgentUserId"])
-        tenants = _guids(events, "TenantId", events["TenantId"])
-        currencies = events.check_cached(self._known_currency, events["CurrencyId"])
-        change = (events["FromStatus"], events["ToStatus"], events["CancelReason"])
-        steps = events.check_cached(self._step, carries, *change, instead=_NO_STEP)
-        kinds, reasons, unknown = zip(*steps, strict=True)
-        completions: Iterable[datetime | None] = repeat(None)
-        if CREATED in kinds:
-            completions = events.check(_completion, kinds, events["DealCompletedAt"])
-        amounts = events.check(values.amount, events["Value"])
-
-        terms = (accruals, kinds, agents, tenants, currencies, amounts, reasons, completions)
-        message = (map(text, events["MessageId"]), map(_event_time, events["OccurredAt"]), *origin)
-        columns: list[Any] = [*terms, repeat(False), *message]
-        outcomes: list[Any] = list(map(Fact, *columns))
-        for place in compress(count(), unknown):
-            outcomes[place] = UnknownStatus(structs.replace(outcomes[place], kind=unknown[place]))
-        for place, invalid in events.invalid.items():
-            outcomes[place] = invalid
-        return outcomes
+        reading = self.read_batch(carries, events, source)
+        stated = zip(batch.objects(reading.statements), reading.unknown.tolist(), strict=True)
+        return [
+            events.invalid.get(place) or (UnknownStatus(fact) if unknown else fact)
+            for place, (fact, unknown) in enumerate(stated)
+        ]
 
     def read_one(self, carries: Carries, event: Events) -> Fact:
         """The fact in a batch of one. Raises Invalid or UnknownStatus."""
@@ -106,51 +148,53 @@ class Contract:
             raise Invalid("CommissionAmount.CurrencyId", "not-a-guid")
         return currency
 
+    def _status(self, given: Any) -> str:
+        status = values.name("ToStatus", given)
+        if status is None:
+            raise Invalid("ToStatus", "missing")
+        known = _STATUSES.get(fold_name(status)) or self._meant("ToStatus", status)
+        return known if known in STATUSES else values.loggable(status)
 
-def _guids(events: Events, field: str, column: Column) -> list[str]:
-    if values.are_stored_guids(column):
-        return column
-    return events.check(values.guid, repeat(field), column)
+    def _reason(self, given: Any) -> str | None:
+        reason = values.cancel_reason(given)
+        return reason and self._meant("CancelReason", reason)
+
+    def _meant(self, field: str, name: str) -> str:
+        return self._meanings.get((field, fold_name(name)), name)
+
+
+def _accrual_ids(events: Events) -> list[Any]:
+    ids = events["AccrualId"]
+    if all(ids):
+        return ids
+    aggregates = [text(each) or each for each in events["AggregateId"]]
+    return either(either(ids, aggregates), events["Id"])
 
 
 def _money(given: Any) -> None:
-    if type(given) is not dict:
+    if not is_object(type(given)):
         raise unusable("CommissionAmount", given)
 
 
-def _step(meanings: Meanings, carries: Carries, before: Any, after: Any, reason: Any) -> _Step:
-    if carries == "creations" or (carries == "either" and after is None):
-        return CREATED, None, None
-    status = values.name("ToStatus", after)
-    if status is None:
-        raise Invalid("ToStatus", "missing")
-    values.name("FromStatus", before)
-    reason = values.cancel_reason(reason)
-    reason = reason and meanings.get(("CancelReason", fold_name(reason)), reason)
-    kind = _STATUSES.get(fold_name(status)) or meanings.get(("ToStatus", fold_name(status)))
-    if kind not in STATUSES:
-        return None, reason, values.loggable(status)
-    return kind, reason if kind == CANCELLED else None, None
+def _event_times(
+    stated: "pa.Array[Any]", message_ids: "pa.Array[Any]", source: Source
+) -> "pa.Array[Any]":
+    """OccurredAt, else Kafka's time. Of our own events, that would only say when we sent them."""
+    if not stated.null_count:
+        return stated
+    times, ids = stated.view(pa.int64()).to_pylist(), message_ids.to_pylist()
+    for place, time in enumerate(times):
+        if time is None and not (ids[place] or "").startswith((REPAIR_PREFIX, IMPORT_PREFIX)):
+            milliseconds = source.timestamp(place)
+            times[place] = 1000 * milliseconds if values.is_kafka_time(milliseconds) else None
+    return pa.array(times, batch.TIME)
 
 
-def _completion(kind: str | None, given: Any) -> datetime | None:
-    return instant("DealCompletedAt", given) if kind == CREATED else None
-
-
-def _event_time(value: Any) -> datetime | None:
-    if value is None:
-        return None
-    try:
-        return instant("OccurredAt", value.decode() if type(value) is bytes else value)
-    except (Invalid, UnicodeError):
-        return None  # metadata is optional, so it is never a reason to refuse money
-
-
-def of_other_versions(events: Events) -> list[int]:
-    """The places of the events that declare a contract version, and not 1."""
-    versions = enumerate(either(events["ContractVersion"], events["Version"]))
-    unusual = [(at, version) for at, version in versions if version not in (b"1", None, "1", 1)]
-    return [at for at, version in unusual if not _is_first_version(text(version) or "")]
+def of_other_versions(events: Events) -> Array:
+    """Whether each event declares a contract version, and not 1."""
+    versions = events["ContractVersion"]
+    labels = Labels.of(either(versions, events["Version"]) if "Version" in events else versions)
+    return labels.test(lambda given: given is not None and not _is_first_version(text(given) or ""))
 
 
 def identify(event: Fields) -> dict[str, str | None]:
@@ -166,13 +210,6 @@ def identify(event: Fields) -> dict[str, str | None]:
         **{field: values.respell_guid(text(value) or "") for field, value in ids.items()},
         "ToStatus": _STATUSES.get(fold_name(text(get("ToStatus")) or "")),
     }
-
-
-def event_time(fact: Fact, kafka_milliseconds: int) -> datetime | None:
-    """OccurredAt, else Kafka's time. Of our own events, that says only when we sent them."""
-    if fact.occurred_at or (fact.message_id or "").startswith(_OUR_OWN):
-        return fact.occurred_at
-    return values.kafka_time(kafka_milliseconds)
 
 
 def event_for(fact: Fact) -> bytes:

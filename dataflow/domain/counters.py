@@ -1,80 +1,117 @@
 """The counter rules. A row is a function of the set of facts, never of their order.
 
-All arithmetic here must run under the EXACT decimal context.
+Each rule is one expression over a whole batch: every name below is a column, with a value for each
+new fact.
 """
 
+from collections import defaultdict
+from collections.abc import Iterable
 from datetime import datetime
-from decimal import Decimal
+from typing import NamedTuple
 
-from msgspec import Struct, structs
+import numpy as np
 
-from dataflow.domain.facts import CREATED, DEAL_CANCELLED, PAID, Fact
-
-RowKey = tuple[str, str]  # agent, tenant
-
-_ZERO = Decimal(0)
+from dataflow.domain import amounts
+from dataflow.domain.amounts import Array
+from dataflow.domain.totals import CANCELLED_ELSEWHERE, PAID_AND_CANCELLED, RowKey, Totals
 
 
-class Reversal(Struct, array_like=True, gc=False):
-    """What a cancellation takes back from its own accrual."""
+class New(NamedTuple):
+    """New facts. A voided one is none of the three kinds."""
 
-    amount: Decimal
-    deal: bool
-
-
-def reverse(created: Decimal, cancelled: Decimal, deal_cancelled: bool) -> Reversal:
-    """The floor at zero applies to each accrual: no more is taken back than was accrued."""
-    return Reversal(min(created, cancelled), deal_cancelled)
+    creation: Array
+    payment: Array
+    cancellation: Array
+    amount: Array
+    last: Array  # of its accrual's facts in this batch, it comes last in the accrual's life
 
 
-class Row(Struct, array_like=True, gc=False):
-    """The counters of one agent in one tenant, in one currency."""
+class Accrual(NamedTuple):
+    """Each fact's accrual, at one moment. Voided facts are left out, except from `known`."""
 
-    agent_user_id: str
-    tenant_id: str
-    currency_id: str
-    deals_won_count: int = 0
-    deals_lost_count: int = 0
-    commission_accrued_total: Decimal = _ZERO
-    commission_paid_total: Decimal = _ZERO
-    first_activity_at: datetime | None = None
-    last_activity_at: datetime | None = None
-    creations: int = 0
-    # The span of activity in the currencies that the row doesn't show.
-    set_aside: tuple[datetime, datetime] | None = None
+    known: Array  # the ledger has its creation
+    created: Array
+    paid: Array
+    cancelled: Array
 
-    def count(self, fact: Fact, reversal: Reversal | None) -> None:
-        """Add a new Created, Paid or Cancelled fact.
-
-        `reversal` comes with whichever of an accrual's creation and cancellation is second.
-        """
-        if fact.kind == CREATED:
-            self.creations += 1
-            self.deals_won_count += 1
-            self.commission_accrued_total += fact.amount
-            completed = fact.completed_at
-            assert completed is not None
-            if self.first_activity_at is None or completed < self.first_activity_at:
-                self.first_activity_at = completed
-            if self.last_activity_at is None or completed > self.last_activity_at:
-                self.last_activity_at = completed
-        elif fact.kind == PAID:
-            self.commission_paid_total += fact.amount
-        elif fact.cancel_reason == DEAL_CANCELLED:
-            self.deals_lost_count += 1
-
-        if reversal is not None:
-            self.commission_accrued_total -= reversal.amount
-            self.deals_won_count -= reversal.deal
+    @property
+    def has_both(self) -> Array:
+        return self.created & self.cancelled
 
 
-def shown(currencies: list[Row]) -> Row:
-    """A copy of the row in the currency that the table shows. Currencies are never added."""
-    winner, *others = sorted(currencies, key=_precedence)
-    times = [at for row in others for at in (row.first_activity_at, row.last_activity_at) if at]
-    return structs.replace(winner, set_aside=(min(times), max(times)) if times else None)
+class Cancellation(NamedTuple):
+    """Each fact's accrual's cancellation and creation. It means nothing where there is none."""
+
+    of_deal: Array  # its reason is DealCancelled
+    elsewhere: Array  # the two name different rows or currencies
+    amount: Array
+    created_amount: Array
 
 
-def _precedence(row: Row) -> tuple[int, datetime | None, str]:
-    """Most Created facts, then the earliest, then the smallest id."""
-    return -row.creations, row.first_activity_at, row.currency_id
+def entries(new: New, before: Accrual, after: Accrual, its: Cancellation) -> dict[str, Array]:
+    """What each new fact adds to each sum of its row's `Totals`."""
+    # A cancellation reverses its own accrual and no other, so until the creation is known there is
+    # nothing to reverse. The reversal goes with whichever of the two comes second.
+    second = (new.cancellation & after.created) | (new.creation & before.cancelled)
+    reverses = second & ~its.elsewhere
+    # The floor at zero applies to each accrual: no more is taken back than was accrued.
+    accrued, at = _where(new.creation, new.amount), np.flatnonzero(reverses)
+    reversal = amounts.smaller(its.created_amount[at], its.amount[at])
+    accrued[at] = amounts.less(accrued[at], reversal)
+
+    return {
+        "deals_won_count": _one(new.creation) - _one(reverses & its.of_deal),
+        "deals_lost_count": _one(new.cancellation & its.of_deal),
+        "commission_accrued_total": accrued,
+        # Cancelling a paid accrual leaves the payment: the money has gone out.
+        "commission_paid_total": _where(new.payment, new.amount),
+        "facts": _one(new.creation | new.payment | new.cancellation),
+        "creations": _one(new.creation),
+        "anomalies": new.last * (_is_odd(after, its) - _is_odd(before, its)),
+        "awaiting_creation": new.last * (_awaiting(after) - _awaiting(before)),
+    }
+
+
+def anomalies(accrual: Accrual, its: Cancellation) -> dict[str, Array]:
+    """The ways in which an accrual's facts don't fit together. They count all the same."""
+    return {
+        PAID_AND_CANCELLED: accrual.paid & accrual.cancelled,
+        CANCELLED_ELSEWHERE: accrual.has_both & its.elsewhere,
+    }
+
+
+def by_row(lines: Iterable[Totals]) -> dict[RowKey, list[Totals]]:
+    """Each row's totals, with the currency that it shows first, and marked as `shown`.
+
+    Currencies are never added together.
+    """
+    rows: defaultdict[RowKey, list[Totals]] = defaultdict(list)
+    for line in lines:
+        line.shown = False
+        rows[line.agent_user_id, line.tenant_id].append(line)
+    for currencies in rows.values():
+        if len(currencies) > 1:
+            currencies.sort(key=_precedence)
+        currencies[0].shown = True
+    return dict(rows)
+
+
+def _precedence(line: Totals) -> tuple[bool, int, datetime | None, str]:
+    """The most Created facts, then the earliest of them, then the smallest id."""
+    return not line.facts, -line.creations, line.first_activity_at, line.currency_id
+
+
+def _is_odd(accrual: Accrual, its: Cancellation) -> Array:
+    return _one(np.logical_or.reduce(list(anomalies(accrual, its).values())))
+
+
+def _awaiting(accrual: Accrual) -> Array:
+    return _one(accrual.paid & ~accrual.known) + _one(accrual.cancelled & ~accrual.known)
+
+
+def _one(condition: Array) -> Array:
+    return condition.view(np.int8)
+
+
+def _where(condition: Array, amount: Array) -> Array:
+    return amount * condition[:, None]

@@ -2,22 +2,22 @@
 
 import re
 from codecs import BOM_UTF8
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from itertools import accumulate
-from typing import Any, Final, TypeVar
+from typing import Any, Final
 
 import msgspec
 
-from dataflow.domain.columns import Column, attempt, either
+from dataflow.domain.columns import Column, NeedsDicts, Picker, attempt, either, is_object
+from dataflow.domain.columns import Headers as Headers
 from dataflow.domain.facts import EXACT
-from dataflow.domain.spelling import Fields, Picker
+from dataflow.domain.shapes import Shape
+from dataflow.domain.spelling import Fields
 from dataflow.domain.values import Invalid
-
-T = TypeVar("T")
 
 MAX_DEPTH: Final = 512
 
-Headers = Sequence[tuple[str, bytes | None]]
 
 METADATA: Final = (
     "MessageId",
@@ -43,9 +43,9 @@ HOLDERS: Final = ("Payload", "message", "data")
 _BODY = Picker(*PAYLOAD, *METADATA, *HOLDERS)
 _MONEY = Picker("Value", "CurrencyId")
 _HEADERS = Picker(*METADATA)
-_NOTHING: Final[Fields] = {}
+_SHALLOW = 2 * MAX_DEPTH  # no shorter text can be too deep
 
-_decode_json = msgspec.json.Decoder(float_hook=EXACT.create_decimal).decode
+decode_json = msgspec.json.Decoder(float_hook=EXACT.create_decimal).decode
 _all_but_brackets = re.compile(rb'"(?:[^"\\]|\\.)*+"?|[^"\[\]{}]+', re.DOTALL)
 
 
@@ -55,67 +55,119 @@ class Events:
     Metadata is taken from the headers, else the envelope, else beside the payload's fields.
     """
 
-    def __init__(self, bodies: list[Fields], headers: Iterable[Headers | None] = ()) -> None:
+    def __init__(self, bodies: Sequence[Any] = (), headers: Iterable[Headers | None] = ()) -> None:
         self.invalid: dict[int, Invalid] = {}  # the first fault of each event, by its place
-        self._absent: Column = [None] * len(bodies)
+        self._size = len(bodies)
         self._columns = _BODY.columns(bodies)
         if holders := [self[name] for name in HOLDERS if name in self._columns]:
             envelope = self._columns
             payloads = list(map(_payload, bodies, self["CommissionAmount"], *holders))
             self._columns = _BODY.columns(payloads)
             self._prefer({name: envelope[name] for name in METADATA if name in envelope})
-        self._prefer(_HEADERS.columns([dict(each) if each else _NOTHING for each in headers]))
-        money = [each if type(each) is dict else _NOTHING for each in self["CommissionAmount"]]
-        self._columns |= _MONEY.columns(money)
+        self._prefer(_HEADERS.of_headers(list(headers)))
+        self._columns |= _MONEY.columns(self["CommissionAmount"])
+
+    def __len__(self) -> int:
+        return self._size
+
+    def __contains__(self, name: str) -> bool:
+        """If not, no event has the field."""
+        return name in self._columns
 
     def __getitem__(self, name: str) -> Column:
-        return self._columns.get(name, self._absent)
+        return self._columns.get(name) or [None] * self._size
 
     def at(self, place: int) -> Fields:
         """The fields of one event, without those that it lacks."""
         found = ((name, column[place]) for name, column in self._columns.items())
         return {name: value for name, value in found if value is not None}
 
-    def check(
-        self, rule: Callable[..., T], *columns: Iterable[Any], instead: Any = None
-    ) -> list[T]:
-        """What `rule` makes of each event. One that it refuses is noted, and gets `instead`."""
-        return _checked(map(rule, *columns), self.invalid, instead)
-
-    def check_cached(self, rule: Any, *columns: Sequence[Any], instead: Any = None) -> Column:
-        """As `check`, for a rule with an `lru_cache`."""
-        try:
-            return self.check(rule, *columns, instead=instead)
-        except TypeError:  # an array or object can't be looked up, only judged
-            return self.check(rule.__wrapped__, *columns, instead=instead)
+    def extend(self, more: "Events") -> None:
+        for name in self._columns.keys() | more._columns.keys():
+            self._columns[name] = self[name]
+            self._columns[name] += more[name]
+        self.invalid |= {self._size + place: fault for place, fault in more.invalid.items()}
+        self._size += len(more)
 
     def _prefer(self, columns: dict[str, Column]) -> None:
-        self._columns |= {name: either(column, self[name]) for name, column in columns.items()}
+        for name, column in columns.items():
+            self._columns[name] = either(column, self[name]) if name in self else column
 
 
 def unwrap(values: Iterable[bytes | None], headers: Iterable[Headers | None] = ()) -> Events:
     """A message that isn't a JSON object is noted as invalid, and has only its headers."""
-    invalid: dict[int, Invalid] = {}
-    events = Events(_checked(map(parse, values), invalid, _NOTHING), headers)
-    events.invalid = invalid
-    return events
+    return _events(*_parse_all(values), headers)
+
+
+class Unwrapper:
+    """As `unwrap`, for a stream: it learns the shape of the messages, and is then twice as fast."""
+
+    def __init__(self) -> None:
+        self._shape = Shape(HOLDERS, money="CommissionAmount", number="Value")
+
+    def unwrap(self, values: list[Any], headers: list[Headers | None]) -> Events:
+        try:
+            return _events(*self._decode(values), headers)
+        except NeedsDicts:
+            bodies, invalid = _parse_all(values)
+            self._shape.learn(bodies)
+            return _events(bodies, invalid, headers)
+
+    def _decode(self, values: list[Any]) -> tuple[list[Any], dict[int, Invalid]]:
+        decode, invalid = self._shape.decode, dict[int, Invalid]()
+        with suppress(TypeError, ValueError):
+            if max(map(len, values)) <= _SHALLOW:
+                return list(map(decode, values)), invalid
+
+        def judge(place: int, error: Exception) -> Any:
+            _, fault = _parse_all([values[place]])
+            if not fault:
+                raise NeedsDicts  # it has a key that is new
+            invalid[place] = fault[0]
+            return self._shape.nothing
+
+        failures = (Invalid, ValueError, RecursionError)
+        return attempt(map(decode, map(_json_in, values)), failures, judge), invalid
 
 
 def parse(value: bytes | None) -> Fields:
     """The JSON object in a message, with exact numbers."""
-    if not value:
-        raise Invalid("Message", "empty")
-    if value[0] == 0:
-        value = value[5:]  # a schema registry's prefix
-    if len(value) > 2 * MAX_DEPTH and _too_deep(value):
-        raise Invalid("Message", "too-deep")
+    text = _json_in(value)
     try:
-        body = _decode_json(value.removeprefix(BOM_UTF8))
+        body = decode_json(text)
     except (ValueError, RecursionError):
         raise Invalid("Message", "not-json") from None
     if type(body) is not dict:
         raise Invalid("Message", "not-an-object")
     return body
+
+
+def _parse_all(values: Iterable[bytes | None]) -> tuple[list[Fields], dict[int, Invalid]]:
+    invalid: dict[int, Invalid] = {}
+
+    def note(place: int, fault: Invalid) -> Fields:
+        invalid[place] = fault.detached()
+        return {}
+
+    return attempt(map(parse, values), Invalid, note), invalid
+
+
+def _events(
+    bodies: list[Any], invalid: dict[int, Invalid], headers: Iterable[Headers | None]
+) -> Events:
+    events = Events(bodies, headers)
+    events.invalid = invalid
+    return events
+
+
+def _json_in(value: bytes | None) -> bytes:
+    if not value:
+        raise Invalid("Message", "empty")
+    if value[0] == 0:
+        value = value[5:]  # a schema registry's prefix
+    if len(value) > _SHALLOW and _too_deep(value):
+        raise Invalid("Message", "too-deep")
+    return value.removeprefix(BOM_UTF8)
 
 
 def _too_deep(value: bytes) -> bool:
@@ -126,19 +178,9 @@ def _too_deep(value: bytes) -> bool:
     return any(depth > MAX_DEPTH for depth in accumulate(steps))
 
 
-def _payload(body: Fields, money: Any, *holders: Any) -> Fields:
+def _payload(body: Any, money: Any, *holders: Any) -> Any:
     if money is None:
         for holder in holders:
-            if type(holder) is dict:
+            if is_object(type(holder)):
                 return holder
     return body
-
-
-def _checked(results: Iterable[T], invalid: dict[int, Invalid], instead: T) -> list[T]:
-    def note(place: int, error: Invalid) -> T:
-        # Its frames hold the whole batch, in a cycle.
-        error.__traceback__ = error.__context__ = None
-        invalid.setdefault(place, error)
-        return instead
-
-    return attempt(results, Invalid, note)

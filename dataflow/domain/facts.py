@@ -2,7 +2,7 @@
 
 from datetime import datetime
 from decimal import MAX_PREC, ROUND_UP, Context, Decimal
-from typing import Final
+from typing import Annotated, Final, Literal
 
 from msgspec import Struct
 
@@ -21,35 +21,34 @@ COUNTED_KINDS: Final = (CREATED, PAID, CANCELLED)
 DEAL_CANCELLED: Final = "DealCancelled"
 
 # What two statements of one fact must agree on.
-TERMS: Final = (
-    "agent_user_id",
-    "tenant_id",
-    "currency_id",
-    "amount",
-    "cancel_reason",
-    "completed_at",
-)
+ACCOUNT: Final = ("agent_user_id", "tenant_id", "currency_id")
+TERMS: Final = (*ACCOUNT, "amount", "cancel_reason", "completed_at")
 
 # How the MessageIds of the events that we send ourselves begin.
 REPAIR_PREFIX: Final = "repair:"
 IMPORT_PREFIX: Final = "import:"
 
-Origin = tuple[int, int, int]  # topic number, partition, offset
+# What a topic carries. Where it is "either", an event with a ToStatus is a status change.
+Carries = Literal["creations", "status-changes", "either"]
+
+Guid = Annotated[str, "uuid"]
+Int32 = Annotated[int, "integer"]
+Place = tuple[int, int, int]  # in Kafka: topic number, partition, offset
 
 # The default context rounds at 28 digits. ROUND_UP keeps an absurdly small number from becoming 0.
 EXACT: Final = Context(prec=MAX_PREC, rounding=ROUND_UP, traps=[])
 
 
-class Fact(Struct, array_like=True, gc=False):
-    """A row of the ledger, in its column order. (`accrual_id`, `kind`) is its identity.
+class Fact(Struct, gc=False):
+    """A row of the ledger. (`accrual_id`, `kind`) is its identity.
 
     Ids are lower-case GUIDs, times are in UTC, and all text is printable.
     """
 
-    accrual_id: str
+    accrual_id: Guid
     kind: str
-    agent_user_id: str
-    tenant_id: str
+    agent_user_id: Guid
+    tenant_id: Guid
     currency_id: str
     amount: Decimal
     cancel_reason: str | None = None
@@ -59,12 +58,12 @@ class Fact(Struct, array_like=True, gc=False):
     # About the message that brought the fact. No rule looks at these.
     message_id: str | None = None
     occurred_at: datetime | None = None
-    topic_number: int = 0
-    kafka_partition: int = 0
+    topic_number: Int32 = 0
+    kafka_partition: Int32 = 0
     kafka_offset: int = 0
 
     @property
-    def origin(self) -> Origin:
+    def origin(self) -> Place:
         return self.topic_number, self.kafka_partition, self.kafka_offset
 
 

@@ -1,75 +1,178 @@
-"""Rows in memory: changes go in, whole rows come out."""
+"""Rows in memory: entries go in, and the totals of whole rows come out.
 
-from decimal import localcontext
+A *line* is one row's `Totals` in one currency, as a NumPy record.
+"""
 
-from msgspec import Struct, structs
+from collections.abc import Callable, Iterator
+from decimal import Decimal
+from typing import Any, NamedTuple
 
-from dataflow.domain.accruals import Change
-from dataflow.domain.counters import Row, RowKey, shown
-from dataflow.domain.facts import CREATED, EXACT, Fact
+import numpy as np
+import pyarrow as pa
+
+from dataflow.domain import amounts, batch, counters
+from dataflow.domain.accruals import Entries
+from dataflow.domain.amounts import Array
+from dataflow.domain.records import Records
+from dataflow.domain.totals import SUMS, RowKey, Totals
+
+# Given the keys of some rows, the totals that are stored for them.
+LookUp = Callable[[list[RowKey]], list[Totals]]
+
+_NEVER = {"first_activity_at": 2**63 - 1, "last_activity_at": -(2**63)}
+_LINE = np.zeros(
+    1,
+    [
+        ("key", np.uint64, 5),  # agent, tenant, and a digest of the currency
+        ("row", np.int64),  # the number of its row
+        *(
+            (name, np.int64, amounts.WIDTH if kind is Decimal else ())
+            for name, kind in SUMS.items()
+        ),
+        *((name, np.int64) for name in _NEVER),
+    ],
+)
+_LINE["first_activity_at"], _LINE["last_activity_at"] = _NEVER.values()
+_ROW = np.zeros(1, [("key", np.uint64, 4), ("currencies", np.int64), ("creations", np.int64)])
 
 
-class Folded(Struct, gc=False):
-    """New facts, and the rows as they stand with those facts counted."""
+class Lines(NamedTuple):
+    """Every line of some rows."""
 
-    facts: list[Fact]
-    rows: dict[RowKey, Row]
-    missing: list[Fact]  # payments and cancellations that found no row
-    clashes: list[Fact]  # facts for a row that has more than one currency
+    records: Array
+    currencies: dict[int, str]  # by their digests
+
+    def totals(self) -> list[Totals]:
+        records, keys = self.records, self.records["key"]
+        columns: dict[str, list[Any]] = {
+            "agent_user_id": batch.guid_texts(keys[:, 0:2]),
+            "tenant_id": batch.guid_texts(keys[:, 2:4]),
+            "currency_id": [self.currencies[each] for each in keys[:, 4].tolist()],
+        }
+        for name, kind in SUMS.items():
+            sums = records[name]
+            columns[name] = amounts.decimals(sums) if kind is Decimal else sums.tolist()
+        for name, never in _NEVER.items():
+            columns[name] = batch.times([None if t == never else t for t in records[name].tolist()])
+        return list(map(Totals, *(columns[f] for f in Totals.__struct_fields__ if f in columns)))
 
 
-class Rows(Struct, array_like=True, dict=True):
-    """Some of the rows, each with its totals in every currency."""
+class Folded(NamedTuple):
+    lines: Lines  # of the rows that the entries touched, as they stand now
+    missing: Array  # whether each entry is a payment or cancellation that found no row
+    clashes: Array  # whether its row has facts in more than one currency
 
-    rows: list[Row] = []
-    facts: int = 0
 
-    def __post_init__(self) -> None:
-        self._first: dict[RowKey, Row] = {}  # each row in the first currency that it met
-        self._others: dict[RowKey, dict[str, Row]] = {}
-        for row in self.rows:
-            self._index(row)
+class Rows:
+    def __init__(self, saved: bytes = b"", currencies: dict[int, str] | None = None) -> None:
+        self.records = Records(_LINE)
+        self.currencies: dict[int, str] = {}
+        self._rows = Records(_ROW)
+        if saved:
+            self.put(Lines(np.frombuffer(saved, _LINE.dtype), currencies or {}))
 
-    def fold(self, changes: list[Change]) -> Folded:
-        first, others = self._first, self._others
-        touched: dict[RowKey, Row] = {}
-        facts, missing, clashes = [], [], []
-        with localcontext(EXACT):
-            for fact, reversal in changes:
-                row = first.get((fact.agent_user_id, fact.tenant_id))
-                if row is None:
-                    row = self._begin(fact)
-                    if fact.kind != CREATED:
-                        missing.append(fact)
-                # The row's own strings, which later steps compare without reading them.
-                key = (row.agent_user_id, row.tenant_id)
-                touched[key] = row
-                if row.currency_id != fact.currency_id:
-                    row = others.get(key, {}).get(fact.currency_id) or self._begin(fact)
-                row.count(fact, reversal)
-                if others and key in others:
-                    clashes.append(fact)
-                facts.append(fact)
-        self.facts += len(facts)
-        return Folded(facts, self._shown(touched), missing, clashes)
+    def fold(self, entries: Entries, look_up: LookUp | None = None) -> Folded:
+        """Add the entries. Without `look_up`, a row that isn't in memory has no facts yet."""
+        lines = self.records
+        numbers = self._find(self._keys(entries.facts), look_up)
+        rows = lines["row"][numbers]
+        had_no_row = self._rows["currencies"][rows] == 0
+        self._add(entries, numbers)
 
-    def report(self) -> dict[RowKey, Row]:
-        return self._shown(self._first)
+        touched = np.zeros(len(self._rows), np.bool_)
+        touched[rows] = True
+        now = lines.take(np.flatnonzero(touched[lines["row"]]))
+        self._sum_up(now)
+        missing = had_no_row & (self._rows["creations"][rows] == 0)
+        if missing.any():
+            missing &= _is_first(rows)
+        return Folded(self._lines(now), missing, self._rows["currencies"][rows] > 1)
 
-    def _begin(self, fact: Fact) -> Row:
-        row = Row(fact.agent_user_id, fact.tenant_id, fact.currency_id)
-        self.rows.append(row)
-        self._index(row)
-        return row
+    def add(self, entries: Entries) -> None:
+        """As `fold`, for a caller who wants only the end result."""
+        self._add(entries, self._find(self._keys(entries.facts), None))
 
-    def _index(self, row: Row) -> None:
-        key = (row.agent_user_id, row.tenant_id)
-        if self._first.setdefault(key, row) is not row:
-            self._others.setdefault(key, {})[row.currency_id] = row
+    def put(self, lines: Lines) -> None:
+        """Take these rows as they are."""
+        self.currencies |= lines.currencies
+        records = lines.records.copy()
+        records["row"] = self._rows.numbers(records["key"][:, :4])
+        self.records.put(records)
+        self._sum_up(records)
 
-    def _shown(self, rows: dict[RowKey, Row]) -> dict[RowKey, Row]:
-        """Copies, because the writer reads them later."""
-        copies = dict(zip(rows, map(structs.replace, rows.values()), strict=True))
-        for key in rows.keys() & self._others.keys():
-            copies[key] = shown([rows[key], *self._others[key].values()])
-        return copies
+    def lines(self) -> Lines:
+        return Lines(self.records.take(np.arange(len(self.records))), self.currencies)
+
+    def whole_rows(self, at_once: int = 10_000) -> Iterator[dict[RowKey, list[Totals]]]:
+        """Every row's totals, some rows at a time, in the order of their keys."""
+        keys = self.records["key"][:, :4]
+        order = np.lexsort(keys.byteswap().T[::-1])
+        starts = np.flatnonzero(np.diff(self.records["row"][order], prepend=-1))
+        for part in np.split(order, starts[at_once::at_once]) if len(order) else ():
+            yield counters.by_row(self._lines(self.records.take(part)).totals())
+
+    def _keys(self, facts: batch.Facts) -> Array:
+        currencies = batch.by_value(facts["currency_id"], self._digest, np.uint64)
+        ids = batch.words(facts["agent_user_id"]), batch.words(facts["tenant_id"])
+        return np.column_stack([*ids, currencies])
+
+    def _digest(self, currency: str) -> int:
+        digest = batch.text_digest(currency)
+        self.currencies[digest] = currency
+        return digest
+
+    def _find(self, keys: Array, look_up: LookUp | None) -> Array:
+        lines, known_lines, known_rows = self.records, len(self.records), len(self._rows)
+        numbers = lines.numbers(keys)
+        if len(lines) > known_lines:
+            lines["row"][known_lines:] = self._rows.numbers(lines["key"][known_lines:, :4])
+        if look_up and len(self._rows) > known_rows:
+            new = self._rows["key"][known_rows:]
+            agents, tenants = batch.guid_texts(new[:, :2]), batch.guid_texts(new[:, 2:])
+            if stored := look_up(list(zip(agents, tenants, strict=True))):
+                self.put(Lines(self._as_records(stored), {}))
+        return numbers
+
+    def _add(self, entries: Entries, numbers: Array) -> None:
+        lines = self.records
+        for name, adds in entries.adds.items():
+            if adds.ndim > 1:
+                amounts.add_at(lines[name], numbers, adds)
+            elif adds.any():
+                np.add.at(lines[name], numbers, adds.astype(np.int64))
+        # Activity is the span of the deals' completion times. Cancelled deals are part of it.
+        if len(at := np.flatnonzero(entries.adds["creations"])):
+            completed = batch.microseconds(entries.facts["completed_at"], absent=0)[at]
+            np.minimum.at(lines["first_activity_at"], numbers[at], completed)
+            np.maximum.at(lines["last_activity_at"], numbers[at], completed)
+
+    def _sum_up(self, lines: Array) -> None:
+        """Bring some rows up to date with `lines`, which are all of theirs."""
+        at = lines["row"]
+        for name, values in (("currencies", lines["facts"] > 0), ("creations", lines["creations"])):
+            self._rows[name][at] = 0
+            np.add.at(self._rows[name], at, values.astype(np.int64))
+
+    def _lines(self, records: Array) -> Lines:
+        used = set(records["key"][:, 4].tolist()) if len(self.currencies) > 1 else self.currencies
+        return Lines(records, {digest: self.currencies[digest] for digest in used})
+
+    def _as_records(self, totals: list[Totals]) -> Array:
+        def column(name: str) -> list[Any]:
+            return [getattr(each, name) for each in totals]
+
+        records = np.zeros(len(totals), _LINE.dtype)
+        records["key"][:, 0:2] = batch.guid_words(column("agent_user_id"))
+        records["key"][:, 2:4] = batch.guid_words(column("tenant_id"))
+        records["key"][:, 4] = np.array(list(map(self._digest, column("currency_id"))), np.uint64)
+        for name, kind in SUMS.items():
+            records[name] = amounts.of(column(name)) if kind is Decimal else column(name)
+        for name, never in _NEVER.items():
+            records[name] = batch.microseconds(pa.array(column(name), batch.TIME), absent=never)
+        return records
+
+
+def _is_first(values: Array) -> Array:
+    first = np.zeros(len(values), np.bool_)
+    first[np.unique(values, return_index=True)[1]] = True
+    return first

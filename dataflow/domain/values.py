@@ -5,7 +5,6 @@ from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from typing import Any, Final
 
-from dataflow.domain.columns import Column
 from dataflow.domain.facts import DEAL_CANCELLED, EXACT
 from dataflow.domain.spelling import AMBIGUOUS, fold_name
 
@@ -13,16 +12,17 @@ INVALID_CODE: Final = "REWARDS_ACCRUAL_EVENT_INVALID"
 
 MAX_CURRENCY_LENGTH: Final = 64
 MAX_TEXT_LENGTH: Final = 256
+MAX_WHOLE_DIGITS: Final = 18
+MAX_PLACES: Final = 28
 
 _AMOUNT = "CommissionAmount.Value"
 _CURRENCY = "CommissionAmount.CurrencyId"
-_AMOUNT_LIMIT = Decimal(10**18)
-_SMALLEST_STEP = Decimal("1e-28")
+_AMOUNT_LIMIT = Decimal(10**MAX_WHOLE_DIGITS)
+_SMALLEST_STEP = Decimal(1).scaleb(-MAX_PLACES)
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
 _LAST_MILLISECOND = (datetime.max.replace(tzinfo=UTC) - _EPOCH) // _MILLISECOND
-_NO_GUID = "00000000-0000-0000-0000-000000000000"
-_DIGITS_TO_ZERO = bytes.maketrans(b"123456789abcdef", b"0" * 15)
+NO_GUID: Final = "00000000-0000-0000-0000-000000000000"
 
 is_stored_guid = re.compile(
     "[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12}"
@@ -40,6 +40,11 @@ class Invalid(Exception):
         self.reason = f"{field}.{problem}"
         super().__init__(self.reason)
 
+    def detached(self) -> "Invalid":
+        """For keeping. Its frames would hold the whole batch, in a cycle."""
+        self.__traceback__ = self.__context__ = None
+        return self
+
 
 def unusable(field: str, value: Any) -> Invalid:
     """The error for a value that can't be read at all."""
@@ -55,21 +60,9 @@ def guid(field: str, value: Any) -> str:
     stored = value if is_stored_guid(value) else respell_guid(value)
     if stored is None:
         raise unusable(field, value)
-    if stored == _NO_GUID:
+    if stored == NO_GUID:
         raise Invalid(field, "all-zeros")
     return stored
-
-
-def are_stored_guids(column: Column) -> bool:
-    """Whether `guid` would return each as it is. That is usual, and a sixth of the cost to see."""
-    try:
-        joined = ",".join(column).encode()
-    except (TypeError, UnicodeError):
-        return False
-    zeros = _NO_GUID.encode()
-    return joined.translate(_DIGITS_TO_ZERO) == b",".join([zeros] * len(column)) and (
-        zeros not in joined
-    )
 
 
 def respell_guid(text: str) -> str | None:
@@ -89,11 +82,6 @@ def currency(value: Any) -> str:
 def amount(value: Any) -> Decimal:
     if type(value) is not Decimal:
         value = _number(value)
-    # Short, plain and unsigned is within every limit below, at a third of their cost.
-    digits = str(value)
-    if len(digits) <= 18 and "E" not in digits and digits[0].isdigit():
-        return value  # type: ignore[no-any-return]
-
     if value < 0:
         raise Invalid(_AMOUNT, "negative")
     if value >= _AMOUNT_LIMIT:
@@ -101,7 +89,7 @@ def amount(value: Any) -> Decimal:
     if EXACT.quantize(value, _SMALLEST_STEP) != value:
         raise Invalid(_AMOUNT, "too-precise")
     # The same number without -0, an exponent, or more trailing zeros than PostgreSQL takes.
-    places = min(max(-value.as_tuple().exponent, 0), 28)
+    places = min(max(-value.as_tuple().exponent, 0), MAX_PLACES)
     return EXACT.quantize(value.copy_abs(), Decimal(f"1e-{places}"))
 
 
@@ -128,7 +116,11 @@ def instant(field: str, value: Any) -> datetime:
 
 def kafka_time(milliseconds: int) -> datetime | None:
     """A Kafka timestamp, unless it is absent or beyond the calendar."""
-    return _EPOCH + _MILLISECOND * milliseconds if 0 < milliseconds <= _LAST_MILLISECOND else None
+    return _EPOCH + _MILLISECOND * milliseconds if is_kafka_time(milliseconds) else None
+
+
+def is_kafka_time(milliseconds: int) -> bool:
+    return 0 < milliseconds <= _LAST_MILLISECOND
 
 
 def name(field: str, value: Any) -> str | None:

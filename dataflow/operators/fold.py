@@ -1,87 +1,47 @@
-"""Changes in, keyed by (agent, tenant); out, whole rows with the facts behind them."""
+"""Entries in, keyed by (agent, tenant); out, whole rows with the facts behind them."""
 
-import logging
-from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial
 
 import bytewax.operators as op
 from bytewax.dataflow import Stream
-from xxhash import xxh3_64_intdigest as digest
 
-from dataflow.domain.accruals import Change
-from dataflow.domain.rows import Folded, Rows
-from dataflow.operators.pages import PAGES, Page
-from dataflow.telemetry import logs, metrics
-from dataflow.worker.items import Changes, Report, RollCall
+from dataflow.domain.rows import Rows
+from dataflow.domain.totals import RowKey, Totals
+from dataflow.operators.pages import Page, pages_of
+from dataflow.store import rows
+from dataflow.worker.items import Counted, New
 from dataflow.worker.lifecycle import guarded
+from dataflow.worker.run import Run
+from dataflow.worker.snapshots import PageSnapshot
 
-In = Changes | RollCall
-Out = Folded | Report
 
-
-def fold(step: str, changes: Stream[In]) -> Stream[Out]:
-    paged = op.flat_map_batch(f"{step}_by_row", changes, _by_row)
-    folded = op.stateful_batch(step, paged, FoldPage)
-    return op.flat_map_batch(f"{step}_gather", folded, _gather)
+def fold(step: str, entries: Stream[New], run: Run) -> Stream[Counted]:
+    keyed = op.flat_map(f"{step}_by_row", entries, partial(_by_row, run.options.workers))
+    return op.key_rm(f"{step}_out", op.stateful_batch(step, keyed, partial(FoldPage, run)))
 
 
 @guarded
-def _by_row(items: list[In]) -> list[tuple[str, In]]:
-    keyed: list[tuple[str, In]] = []
-    for item in items:
-        if isinstance(item, RollCall):
-            keyed += [(page, item) for page in PAGES]
-            continue
-        pages: defaultdict[int, list[Change]] = defaultdict(list)
-        count = len(PAGES)
-        for change in item.changes:
-            fact = change[0]
-            pages[digest((fact.agent_user_id + fact.tenant_id).encode()) % count].append(change)
-        keyed += [(PAGES[page], Changes(part, item.from_ledger)) for page, part in pages.items()]
-    return keyed
+def _by_row(pages: int, item: New) -> list[tuple[str, New]]:
+    return [
+        (page, New(item.stamp, item.entries.chosen(mask)))
+        for page, mask in pages_of(item.entries.facts, ["agent_user_id", "tenant_id"], pages)
+    ]
 
 
-class FoldPage(Page[Rows, In, Out]):
-    holds = Rows
+class FoldPage(Page[New, Counted]):
+    def __len__(self) -> int:
+        return len(self._rows.records)
 
-    # A roll call is sent and answered within one epoch, so these are never snapshotted.
-    _dedup_pages = 0
-    _dedup_facts = 0
+    def load(self, saved: PageSnapshot) -> None:
+        self._rows = Rows(saved.records, saved.currencies)
 
-    @guarded
-    def on_batch(self, values: list[In]) -> tuple[list[Out], bool]:
-        out: list[Out] = []
-        for item in values:
-            if isinstance(item, RollCall):
-                out += self._answer(item)
-                continue
-            folded = self.state.fold(item.changes)
-            if item.from_ledger:
-                continue
-            out.append(folded)
-            if folded.clashes:
-                metrics.currency_clashes.inc(len(folded.clashes))
-                logs.each_fact("currency-clash", folded.clashes, logging.WARNING)
-        return out, self.RETAIN
+    def save(self, generation: int) -> PageSnapshot:
+        return PageSnapshot(generation, self._rows.records.save(), self._rows.currencies)
 
-    def _answer(self, roll_call: RollCall) -> list[Report]:
-        self._dedup_pages += roll_call.dedup_pages
-        self._dedup_facts += roll_call.dedup_facts
-        if self._dedup_pages < len(PAGES):
-            return []
-        report = Report(self.state.report(), self.state.facts, self._dedup_facts)
-        self._dedup_pages = self._dedup_facts = 0
-        return [report]
+    def process(self, item: New) -> Iterator[Counted]:
+        folded = self._rows.fold(item.entries, None if self.knows_all else self._look_up)
+        yield Counted(item.stamp, item.entries, folded)
 
-
-@guarded
-def _gather(items: list[tuple[str, Out]]) -> list[Out]:
-    """Join the pages' rows into one item. Rows and reports must stay in their order."""
-    out: list[Out] = []
-    for _, item in items:
-        if out and isinstance(item, Folded) and isinstance(joined := out[-1], Folded):
-            joined.facts += item.facts
-            joined.rows |= item.rows
-            joined.missing += item.missing
-        else:
-            out.append(item)
-    return out
+    def _look_up(self, keys: list[RowKey]) -> list[Totals]:
+        return self.ask(partial(rows.totals_of, keys=keys))

@@ -10,23 +10,20 @@ from threading import Lock
 
 from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
+from dataflow.domain.contract import identify
 from dataflow.domain.envelope import Headers
 from dataflow.domain.values import INVALID_CODE
 from dataflow.errors import Fatal, Unavailable
 from dataflow.kafka import clients
-from dataflow.kafka.cluster import Cluster, PartitionKey
+from dataflow.kafka.cluster import Cluster
 from dataflow.kafka.headers import headers_of
-from dataflow.kafka.probe import key_of
 from dataflow.kafka.reader import Place, Reader
 from dataflow.settings import Settings
-from dataflow.store import positions
-from dataflow.store.connection import session
-from dataflow.store.positions import Position
 from dataflow.telemetry import logs, metrics
-from dataflow.telemetry.health import health
 from dataflow.worker.items import DeadLetter, Progress, Receipt
 from dataflow.worker.lifecycle import guarded
 from dataflow.worker.retry import patiently
+from dataflow.worker.state import state
 
 _TUNING = {
     "linger.ms": 2,
@@ -48,14 +45,9 @@ class DeadLetters:
     def send(self, receipts: list[Receipt]) -> list[Progress]:
         """Blocks until the broker has acknowledged every dead letter, however long that takes."""
         if letters := [letter for receipt in receipts for letter in receipt.letters]:
-            with health.waiting("dlq"), self._turn:
+            with state.waiting("dlq"), self._turn:
                 patiently(partial(self._deliver, letters))
         return [receipt.progress for receipt in receipts]
-
-    @cached_property
-    def _opened(self) -> dict[PartitionKey, Position]:
-        with session(self._settings) as connection:
-            return {each.key: each for each in positions.current(connection, self._settings.inputs)}
 
     @cached_property
     def _sent_before(self) -> set[int]:
@@ -77,9 +69,9 @@ class DeadLetters:
     def _is_sent(self, letter: DeadLetter) -> bool:
         """Whether it is read again after a divergence, and was dead-lettered the first time."""
         message = letter.message
-        if (message.offset() or 0) >= self._opened[key_of(message)].reread_to:
+        if (message.offset() or 0) >= letter.source.reread_to:
             return False
-        key, value, headers = _record(letter, "", None)
+        key, value, headers = _record(letter, None)
         cut_short = [*headers, ("dlq.truncated", b"true")]
         digests = {_digest(key, value, headers), _digest(key, value, cut_short)}
         return not digests.isdisjoint(self._sent_before)
@@ -123,8 +115,7 @@ class DeadLetters:
 
         try:
             for index, letter in enumerate(letters):
-                origin_id = self._opened[key_of(letter.message)].origin_id
-                key, value, headers = _record(letter, origin_id, limit)
+                key, value, headers = _record(letter, limit)
                 try:
                     self._producer.produce(
                         self._settings.dlq_topic,
@@ -151,7 +142,7 @@ def _digest(key: bytes | None, value: bytes | None, headers: Headers) -> int:
 
 
 def _record(
-    letter: DeadLetter, origin_id: str, limit: int | None
+    letter: DeadLetter, limit: int | None
 ) -> tuple[bytes | None, bytes | None, list[tuple[str, bytes | None]]]:
     """Key, value and headers. With a `limit`, the original's share of them is cut to that."""
     message = letter.message
@@ -160,7 +151,7 @@ def _record(
         "dlq.code": INVALID_CODE,
         "dlq.reason": letter.reason,
         "dlq.topic": message.topic(),
-        "dlq.topic-id": origin_id,
+        "dlq.topic-id": letter.source.origin_id,
         "dlq.partition": message.partition(),
         "dlq.offset": message.offset(),
         "dlq.timestamp": message.timestamp()[1],
@@ -182,5 +173,5 @@ def _announce(letter: DeadLetter) -> None:
             "partition": message.partition(),
             "offset": message.offset(),
         }
-        fields = {"code": INVALID_CODE, "reason": letter.reason, **origin, **letter.ids}
+        fields = {"code": INVALID_CODE, "reason": letter.reason, **origin, **identify(letter.event)}
         logs.line("dead-lettered", fields, logging.WARNING)

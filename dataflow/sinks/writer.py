@@ -1,164 +1,202 @@
-"""The thread that commits, so that PostgreSQL works on one batch while Python makes the next."""
+"""The one writer: a thread that commits, so that PostgreSQL and the flow work side by side.
+
+`_commit` is the whole commit protocol. Whatever goes wrong in it, `_begin_generation` mends.
+"""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import partial
-from threading import Condition
+from contextlib import suppress
+from itertools import chain
+from queue import Empty, Queue
+from threading import Event
 from time import monotonic
 
-from dataflow.errors import Stale, Unavailable
-from dataflow.sinks.work import Work
-from dataflow.store import ledger, runs
-from dataflow.store.connection import connect, translated
-from dataflow.store.sql import queries
-from dataflow.telemetry.health import health
+from dataflow.domain.batch import Facts
+from dataflow.domain.rows import Rows
+from dataflow.errors import Stale
+from dataflow.sinks.announcements import Announcements, drifted
+from dataflow.sinks.progress import Arrivals
+from dataflow.sinks.transaction import Transaction
+from dataflow.store import ledger, ledger_columns, runs, whole_ledger
+from dataflow.store.connection import Connection, snapshot, translated
+from dataflow.telemetry.logs import log
+from dataflow.worker.items import SinkItem
 from dataflow.worker.lifecycle import lifecycle
 from dataflow.worker.retry import patiently
-from dataflow.worker.state import Lead, Run
+from dataflow.worker.run import Generation, Run, Start
+from dataflow.worker.snapshots import SinkSnapshot
+from dataflow.worker.state import Phase, state
 
-_FULL_BYTES = 40 * 2**20
+_MOST_WAITING = 96  # items; a batch makes about three
 # In a backlog the same rows change again and again, so it pays to gather more before committing.
-# Facts go to PostgreSQL meanwhile, which leaves little to wait for when an epoch closes.
 _GATHER_SECONDS = 2
+# Only by using its session does the writer learn that it has gone, and the lock with it.
 _IDLE_SECONDS = 5
-
-_OVERTAKEN = "the ledger was amended or restored, or another deployment has taken over"
+_OVERTAKEN = "the database has gone back in time, or another deployment has taken over"
 
 
 class Writer:
-    def __init__(self, run: Run, lead: Lead) -> None:
-        self._run = run
-        self._lead = lead
-        self._changed = Condition()
-        self._next: Work | None = None
-        self._busy = False
-        self._hurry = False
-        self._in_doubt = False
-        lifecycle.spawn("writer", self._keep_committing)
+    def __init__(self, run: Run, start: Start) -> None:
+        self._run, self._start = run, start
+        self._queue: Queue[SinkItem | Event] = Queue(_MOST_WAITING)
+        self._flushes: list[Event] = []
+        self._announcements = Announcements()
+        self._resumed: SinkSnapshot | None = None
+        self._commit_number = start.commit_number
+        self._session: Connection | None = None  # None while memory may disagree with PostgreSQL
+        self._arrivals = Arrivals([])
+        self._drift_check_at = 0.0
 
-    @contextmanager
-    def work(self) -> Iterator[Work]:
-        """The next transaction, to add to. Blocks while that is full."""
-        with self._changed:
-            if self._is_full():
-                with health.waiting("postgres"):
-                    self._changed.wait_for(lambda: not self._is_full())
-            self._next = self._next or Work()
-            yield self._next
-            self._changed.notify_all()
+    def start(self) -> None:
+        lifecycle.spawn("writer", self._keep_writing)
 
-    def flush(self) -> None:
-        """Blocks until all work is durable."""
-        with health.waiting("postgres"), self._changed:
-            self._hurry = True
-            self._changed.notify_all()
-            self._changed.wait_for(lambda: self._next is None and not self._busy)
-            self._hurry = False
+    def resume_from(self, snapshot: SinkSnapshot) -> None:
+        self._resumed = snapshot
 
-    def _is_full(self) -> bool:
-        return self._next is not None and self._next.size >= _FULL_BYTES
+    def add(self, item: SinkItem | Event) -> None:
+        with state.waiting("postgres"):
+            self._queue.put(item)
 
-    def _keep_committing(self) -> None:
+    def flush(self) -> SinkSnapshot:
+        """Blocks until all that was added is committed, or belongs to a past generation."""
+        done, run = Event(), self._run
+        self.add(done)
+        with state.waiting("postgres"):
+            done.wait()
+        assert run.id is not None
+        assert run.generation is not None
+        return SinkSnapshot(run.id, self._commit_number, run.generation.number, run.options.workers)
+
+    def _keep_writing(self) -> None:
+        state.flowing.wait()
         while True:
-            work = self._begin()
-            if work is None:
-                # Only by using the session do we learn that it has gone, and the lock with it.
-                patiently(partial(self._commit, Work()))
-                continue
-            if work.changes_something or work.reported is not None:
-                patiently(partial(self._commit, work))
-            self._publish(work)
+            patiently(self.take_a_turn)
 
-    def _begin(self) -> Work | None:
-        """The next work. It stays open to the sink only if it has facts to start on."""
-        with self._changed:
-            self._busy = False
-            self._changed.notify_all()
-            work = self._changed.wait_for(lambda: self._next, _IDLE_SECONDS)
-            self._busy = work is not None
-            if work and not work.facts:
-                self._close()
-            return work
-
-    def _close(self) -> None:
-        self._next = None
-        self._changed.notify_all()
-
-    def _facts(self, work: Work) -> Iterator[bytes]:
-        """The work's facts, as they come. It is closed to the sink by the time they end."""
-        sent, deadline = 0, monotonic() + _GATHER_SECONDS
-        while True:
-            with self._changed:
-                if work is self._next:
-                    left = deadline - monotonic()
-                    if self._hurry or self._is_full() or not work.in_backlog or left <= 0:
-                        self._close()
-                    elif sent == len(work.facts):
-                        self._changed.wait(left)
-                chunks, is_open = work.facts[sent:], work is self._next
-            yield from chunks
-            sent += len(chunks)
-            if not is_open:
-                return
-
-    def _commit(self, work: Work) -> None:
-        lead = self._lead
+    def take_a_turn(self) -> None:
+        """One commit, or else a new generation. Raises Unavailable, Stale or Fatal."""
+        session, self._session = self._session, None
         with translated():
-            if self._in_doubt and self._last_attempt_committed():
-                lead.commit_number += 1
-                self._in_doubt = False
-                return
-            self._in_doubt = True
-            with lead.connection.transaction():
-                queries.lock_ledger(lead.connection)
-                if work.facts:
-                    ledger.append(lead.connection, self._facts(work), lead.commit_number + 1)
-                work.write(lead.connection, lead.commit_number + 1, shadow=self._run.shadow)
-                # A drift check that finds nothing leaves no trace.
-                advances = work.changes_something or work.mended > 0
-                if advances:
-                    self._advance(work)
-            lead.commit_number += advances
-            self._in_doubt = False
+            if session is None or not self._commit(session, self._next(self._idle_seconds())):
+                session = self._start.lock.regain(self._run.id)
+                self._begin_generation(session)
+        self._session = session
+        while self._flushes:
+            self._flushes.pop().set()
 
-    def _advance(self, work: Work) -> None:
-        size = self._lead.ledger_size
-        if not queries.advance_commit(
-            self._lead.connection,
-            run_id=self._run.id,
-            previous=self._lead.commit_number,
-            live=work.goes_live,
-            caught_up=work.catches_up,
-            mended=work.mended,
-            to_sync=size.recent if size else None,
-            synced=work.synced,
-        ):
-            raise Stale(_OVERTAKEN)
+    def _commit(self, connection: Connection, first: SinkItem | None) -> bool:
+        """Returns False, having written nothing, if the ledger has been amended."""
+        run = self._run
+        assert run.generation is not None
+        table, number = run.generation.table, self._commit_number + 1
+        work = Transaction(self._arrivals)
+        with connection.transaction():
+            # 1. Take the ledger's lock, and make sure that nobody has changed anything under us.
+            row = self._fence(connection)
+            if row.amended:
+                return False
+            if row.commit_number != self._commit_number:
+                raise Stale(_OVERTAKEN)
 
-    def _last_attempt_committed(self) -> bool:
-        """A reply may be lost after its commit was made. The commit number settles that."""
-        lead = self._lead
-        if lead.connection.closed:
-            lead.connection = connect(self._run.settings, lead.session_name)
-            queries.end_other_sessions(lead.connection)
-        locked = queries.try_writer_lock(lead.connection)
-        row = runs.latest(lead.connection)
+            # 2. Stream new facts into the ledger, for as long as they keep coming.
+            facts = self._gather(first, work)
+            if some := next(facts, None):
+                ledger_columns.append(connection, chain([some], facts), number)
+            work.catches_up = not (run.caught_up or self._arrivals.in_backlog)
+            if work.catches_up:
+                ledger.build_indexes(connection)
+
+            # 3. Write their rows, and the positions of the batches that are complete.
+            work.write(connection, table, number)
+
+            # 4. Now and then, mend the rows that somebody else has edited.
+            if monotonic() >= self._drift_check_at:
+                work.mended = table.mend(connection)
+                self._drift_check_at = monotonic() + run.settings.drift_check_seconds
+
+            # 5. Count the commit, unless it is empty: an idle worker leaves no trace.
+            if work.changes_something:
+                runs.advance(connection, caught_up=work.catches_up, mended=work.mended)
+
+        # 6. Only now tell anybody.
+        self._commit_number += work.changes_something
+        run.committed = run.committed | work.positions
+        run.caught_up |= work.catches_up
+        self._announcements.committed(work)
+        return True
+
+    def _begin_generation(self, connection: Connection) -> None:
+        """Go on from whatever PostgreSQL has, so it doesn't matter whether a commit was made."""
+        run, is_first = self._run, self._run.generation is None
+        self._announcements.rolled_back()
+        folded = self._fold_ledger(connection) if is_first and self._start.must_recompute else None
+        with connection.transaction():
+            before = self._fence(connection)
+            if before.commit_number < self._commit_number:
+                raise Stale(_OVERTAKEN)
+            if run.generation and run.generation.table.shadow != before.shadow:
+                raise Stale("the table has been adopted, or given back")
+            if not ledger.is_empty(connection):
+                ledger.build_indexes(connection)  # pages are about to need them
+            saved = self._resumed if is_first and not (before.amended or before.live) else None
+            resumed = self._start.generation_to_resume(saved, run.options.workers)
+            runs.begin_generation(connection, same_as=resumed)
+            generation = Generation.read(connection, run.settings, self._fence(connection))
+
+            mended = 0
+            if folded is not None:
+                folded = whole_ledger.fold(connection) if before.amended else folded
+                mended = whole_ledger.replace_totals(connection, generation.table, folded)
+            elif is_first:
+                mended = generation.table.mend(connection)
+            if is_first:
+                runs.advance(connection, mended=mended)
+                self._drift_check_at = monotonic() + run.settings.drift_check_seconds
+
+        self._commit_number = before.commit_number + is_first
+        self._arrivals = Arrivals([position.key for position in generation.positions])
+        run.committed = {position.key: position for position in generation.positions}
+        run.caught_up, run.generation = before.caught_up, generation
+        drifted(mended)
+        if not is_first:
+            log.info("rewound", reason="an amendment" if before.amended else "a failed commit")
+        elif state.enter(Phase.LIVE):
+            log.info("live", run=run.id)
+
+    def _fold_ledger(self, connection: Connection) -> Rows:
+        """It takes no lock, so the caller must see whether an amendment came meanwhile."""
+
+        def advance(done: int, total: int) -> None:
+            self._run.synced = done, total
+
+        with snapshot(connection):
+            return whole_ledger.fold(connection, advance)
+
+    def _fence(self, connection: Connection) -> runs.RunRow:
+        runs.lock_ledger(connection)
+        row = runs.latest(connection)
         if row is None or row.id != self._run.id:
             raise Stale(_OVERTAKEN)
-        if not locked:
-            raise Unavailable("postgres", f"{runs.writer(lead.connection)} has the writer's lock")
-        if row.commit_number not in (lead.commit_number, lead.commit_number + 1):
-            raise Stale(_OVERTAKEN)
-        return row.commit_number > lead.commit_number
+        return row
 
-    def _publish(self, work: Work) -> None:
-        lead = self._lead
-        for progress in work.progress:
-            for position in progress.positions:
-                lead.visible[position.key] = position.position
-        if work.positions:
-            lead.stored |= {position.key: position.position for position in work.positions}
-            lead.positions_stored.set()
-        work.announce()
-        if work.goes_live:
-            self._run.go_live()
+    def _gather(self, item: SinkItem | None, work: Transaction) -> Iterator[Facts]:
+        deadline = monotonic() + _GATHER_SECONDS
+        while item is not None:
+            self._announcements.note(item)
+            if facts := work.add(item):
+                yield facts
+            left = deadline - monotonic()
+            if left <= 0:
+                return
+            item = self._next(wait=left if self._arrivals.in_backlog else 0)
+
+    def _next(self, wait: float) -> SinkItem | None:
+        """The next item of this generation. None if none comes in time, or an epoch is closing."""
+        assert self._run.generation is not None
+        with suppress(Empty):
+            while not isinstance(item := self._queue.get(timeout=wait), Event):
+                if item.stamp.generation == self._run.generation.number:
+                    return item
+            self._flushes.append(item)
+        return None
+
+    def _idle_seconds(self) -> float:
+        return min(_IDLE_SECONDS, max(0, self._drift_check_at - monotonic()))

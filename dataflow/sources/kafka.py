@@ -10,17 +10,22 @@ from time import monotonic, time
 from bytewax.inputs import FixedPartitionedSource, StatefulSourcePartition
 from confluent_kafka import Message
 
+from dataflow.domain.envelope import Events, Unwrapper
+from dataflow.kafka.headers import headers_of
 from dataflow.kafka.reader import LogChanged, Reader
 from dataflow.store.positions import Position
-from dataflow.telemetry.health import health
 from dataflow.worker.bytewax_compat.pace import Pace, after
-from dataflow.worker.items import Messages, Progress
+from dataflow.worker.items import Messages, Progress, Stamp
 from dataflow.worker.lifecycle import guarded, lifecycle
 from dataflow.worker.retry import patiently
-from dataflow.worker.state import Run
+from dataflow.worker.run import Generation, Run
+from dataflow.worker.state import Phase, state
 from dataflow.worker.survey import place
 
-BATCH = 1_000
+# A chunk is consumed and decoded while it is in the CPU's cache. A batch is many chunks, so that
+# each step on its columns has enough to do. Live traffic takes whatever has come.
+_CHUNK, _CHUNK_BYTES = 250, 2**20
+_BATCH, _BATCH_BYTES = 5_000, 8 * 2**20
 
 _MOST_READERS = 32
 
@@ -29,9 +34,10 @@ _BUSY_PAUSE, _QUIET_AFTER, _QUIET_PAUSE = 0.002, 1.0, 0.05
 
 
 class KafkaSource(FixedPartitionedSource[Messages, None]):
-    """Its parts are readers, of which Bytewax deals each worker one. The rest end at once.
+    """Its parts are shares of the topic, of which Bytewax deals each worker one.
 
-    The list can't depend on the number of workers: recovery fails on a part that has gone.
+    The list can't depend on the number of workers, because recovery fails on a part that has
+    gone. So the spare ones end at once.
     """
 
     def __init__(self, run: Run, topic: str) -> None:
@@ -39,62 +45,50 @@ class KafkaSource(FixedPartitionedSource[Messages, None]):
         self._topic = topic
 
     def list_parts(self) -> list[str]:
-        self._run.begin_flowing()
         return [f"{number:02}" for number in range(_MOST_READERS)]
 
-    def build_part(self, step_id: str, for_part: str, resume_state: None) -> "_Reader":
-        number, readers = int(for_part), min(self._run.workers, _MOST_READERS)
-        share = slice(number, None, readers) if number < readers else None
-        return _Reader(self._run, self._topic, share)
+    def build_part(self, step_id: str, for_part: str, resume_state: None) -> "_Share":
+        return _Share(self._run, self._topic, int(for_part))
 
 
-class _Reader(StatefulSourcePartition[Messages, None]):
-    def __init__(self, run: Run, topic: str, share: slice | None) -> None:
-        self._run = run
-        self._topic = topic
-        self._share = share
+class _Share(StatefulSourcePartition[Messages, None]):
+    def __init__(self, run: Run, topic: str, number: int) -> None:
+        self._run, self._topic, self._number = run, topic, number
         self._reader: Reader | None = None
+        self._unwrapper = Unwrapper()
+        self._generation: Generation | None = None
+        self._sequence = 0
         self._opened: dict[int, Position] = {}
+        self._dead_lettered_to: dict[int, int] = {}  # what is sent stays sent, committed or not
         self._unreached: dict[int, int] = {}  # the ends at opening that we have yet to reach
         self._behind = True
-        self._pace = Pace(run.epoch_seconds)
-        self._pause = 0.0
-        self._busy_at = monotonic()
+        self._chunk = 1
+        self._pace = Pace(run.options.epoch_seconds)
+        self._pause, self._busy_at = 0.0, monotonic()
 
     @guarded
     def next_batch(self) -> list[Messages]:
-        health.turn()
+        run = self._run
+        state.enter(Phase.SYNCING)  # Bytewax has found its peers, and loaded the recovery state
+        state.turn()
         self._pace.asked()
-        if self._share is None:
+        if self._number >= run.options.workers or state.ending.is_set():
             raise StopIteration
-        if lifecycle.ending.is_set() or (self._run.settings.stop_at_end and not self._behind):
+        # Until all is committed, a new generation may send us back.
+        if run.settings.stop_at_end and run.caught_up:
             raise StopIteration
-        # Bytewax would let other workers read on for a whole epoch while the sink is held up.
-        held_up = health.peer_waits_for not in (None, "kafka") or "postgres" in health.waits_for()
-        if held_up or not self._run.live:
-            self._pause = 0.01
+        self._pause = 0.01
+        if not state.may_read or (generation := run.generation) is None:
             return []
-
-        self._reader = self._reader or self._open(self._share)
+        if generation is not self._generation:
+            self._open(generation)
+        elif run.settings.stop_at_end and not self._behind:
+            return []
         try:
-            messages, heard = self._reader.read(BATCH)
+            return self._read(generation)
         except LogChanged as change:
-            # The next start judges whether anything was lost, with this run's positions stored.
-            lifecycle.restart(str(change))
+            lifecycle.restart(str(change))  # the next start judges whether anything was lost
             return []
-        now = monotonic()
-        if heard:
-            self._busy_at = now
-        quiet = now - self._busy_at > _QUIET_AFTER
-        self._pause = 0 if len(messages) == BATCH else _QUIET_PAUSE if quiet else _BUSY_PAUSE
-
-        moved = []
-        for partition, at_end in heard.items():
-            offset, last_read, _ = self._reader.places[partition]
-            moved.append(self._opened[partition].at(offset, last_read, shadow=self._run.shadow))
-            if at_end or offset >= self._unreached.get(partition, 0):
-                self._unreached.pop(partition, None)
-        return self._batch(messages, moved)
 
     def next_awake(self) -> datetime | None:
         return after(self._pace.pause(self._pause))
@@ -103,23 +97,74 @@ class _Reader(StatefulSourcePartition[Messages, None]):
         """Positions are in PostgreSQL, so there is nothing to keep."""
         self._pace.closed_epoch()
 
-    def _open(self, share: slice) -> Reader:
+    def _open(self, generation: Generation) -> None:
         # Sorted, so that all processes deal the partitions out alike.
-        mine = [p for p in sorted(self._run.positions)[share] if p.topic == self._topic]
-        self._opened = {position.partition: position for position in mine}
-        reader = Reader(self._run.kafka, self._topic)
-        if mine:
-            ends = patiently(lambda: self._run.kafka.ends(position.key for position in mine))
+        shares = min(self._run.options.workers, _MOST_READERS)
+        dealt = sorted(generation.positions)[self._number :: shares]
+        self._opened = {
+            each.partition: each._replace(
+                dead_lettered_to=max(
+                    each.dead_lettered_to, self._dead_lettered_to.get(each.partition, 0)
+                )
+            )
+            for each in dealt
+            if each.topic == self._topic
+        }
+        self._generation, self._behind = generation, True
+        if mine := self._opened.values():
+            self._reader = self._reader or Reader(self._run.kafka, self._topic)
+            self._reader.assign({each.partition: place(each) for each in mine})
+            ends = patiently(lambda: self._run.kafka.ends(each.key for each in mine))
             self._unreached = {
                 p.partition: ends[p.key] for p in mine if p.replay_position < ends[p.key]
             }
-            reader.assign({position.partition: place(position) for position in mine})
-        return reader
 
-    def _batch(self, messages: list[Message], moved: list[Position]) -> list[Messages]:
-        backlog = len(messages) == BATCH and not self._run.settings.stop_at_end
+    def _read(self, generation: Generation) -> list[Messages]:
+        if self._reader is None:
+            self._pause = _QUIET_PAUSE
+            return []
+        messages, headers, events, heard = [], [], Events(), dict[int, bool]()
+        read_at, size, is_full = time(), 0, False
+        while not is_full:
+            wanted = self._chunk
+            chunk, heard_now = self._reader.read(wanted)
+            heard |= heard_now
+            if not chunk:
+                break
+            values, its_headers = list(map(Message.value, chunk)), headers_of(chunk)
+            events.extend(self._unwrapper.unwrap(values, its_headers))
+            messages += chunk
+            headers += its_headers
+            its_size = sum(map(len, filter(None, values))) + 1
+            self._chunk = max(1, min(_CHUNK, _CHUNK_BYTES * len(chunk) // its_size))
+            size += its_size
+            is_full = len(messages) >= _BATCH or size >= _BATCH_BYTES
+            if 2 * len(chunk) < wanted:
+                break
+
+        self._busy_at = monotonic() if heard else self._busy_at
+        is_quiet = monotonic() - self._busy_at > _QUIET_AFTER
+        self._pause = 0 if is_full else _QUIET_PAUSE if is_quiet else _BUSY_PAUSE
+
+        moved = [self._move(p, at_end, generation) for p, at_end in heard.items()]
+        backlog = is_full and not self._run.settings.stop_at_end
         was_behind, self._behind = self._behind, bool(self._unreached) or backlog
         if not moved and self._behind == was_behind:
             return []
+        self._sequence += 1
+        first_load = generation.first_load and not self._run.caught_up
+        stamp = Stamp(
+            generation.number, f"{self._topic}/{self._number}", self._sequence, first_load
+        )
         partitions = [position.key for position in self._opened.values()]
-        return [Messages(messages, self._opened, Progress(moved, partitions, self._behind, time()))]
+        progress = Progress(stamp, moved, partitions, self._behind, read_at)
+        return [Messages(messages, headers, events, generation, self._opened, progress)]
+
+    def _move(self, partition: int, at_end: bool, generation: Generation) -> Position:
+        assert self._reader is not None
+        offset, last_read, _ = self._reader.places[partition]
+        if at_end or offset >= self._unreached.get(partition, 0):
+            self._unreached.pop(partition, None)
+        position = self._opened[partition].at(offset, last_read, shadow=generation.table.shadow)
+        self._dead_lettered_to[partition] = position.dead_lettered_to
+        return position

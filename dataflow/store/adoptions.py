@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 from msgspec import Struct
 
-from dataflow.domain.counters import RowKey
-from dataflow.store import table
+from dataflow.domain.totals import Counters, RowKey
+from dataflow.store import runs, table
 from dataflow.store.amendments import Offsets
 from dataflow.store.connection import Connection
 from dataflow.store.sql import as_json, from_json, queries
@@ -44,7 +44,7 @@ def begin(connection: Connection, amendment: int, group: str, offsets: list[Grou
     saved = {"amendment": amendment, "consumer_group": group, "offsets": as_json(offsets)}
     connection.execute(table.with_columns(queries.save_adoption), saved)
     queries.set_shadow(connection, shadow=False)
-    queries.ask_to_start_over(connection)  # the replay sends the withheld dead letters
+    runs.ask_to_start_over(connection)  # the replay sends the withheld dead letters
 
 
 def latest(connection: Connection) -> Saved | None:
@@ -53,7 +53,7 @@ def latest(connection: Connection) -> Saved | None:
 
 def saved_rows(
     connection: Connection, amendment: int, agents: Collection[str]
-) -> dict[RowKey, table.Counters]:
+) -> dict[RowKey, Counters]:
     found = table.keyed(connection, queries.adopted_rows, amendment=amendment, agents=list(agents))
     return dict(found)
 
@@ -61,6 +61,7 @@ def saved_rows(
 def mark_undone(connection: Connection, amendment: int, undone_by: int) -> None:
     """And returns to shadow."""
     queries.set_shadow(connection, shadow=True)
+    runs.ask_to_end(connection, "restart")
     queries.mark_undone(connection, amendment=amendment, undone_by=undone_by)
 
 

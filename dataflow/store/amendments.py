@@ -87,13 +87,8 @@ def before_mapping(connection: Connection, accruals: list[str]) -> list[Fact]:
     return select(connection, queries.amended_facts, Fact, accruals=accruals, outcome=MAPPED)
 
 
-def lock_ledger(connection: Connection) -> None:
-    queries.lock_ledger(connection)
-
-
-def lock_rows(connection: Connection, agents: Iterable[str] | None = None) -> None:
-    """The rows of these agents, or all rows."""
-    queries.lock_rows(connection, agents=None if agents is None else list(agents))
+def lock_rows(connection: Connection) -> None:
+    queries.lock_rows(connection)
 
 
 def replace_facts(connection: Connection, facts: Iterable[Fact]) -> None:

@@ -1,19 +1,16 @@
 """Reading the ledger and what lies beside it: conflicts, amendments, cases and invalid messages."""
 
-from collections.abc import Collection, Iterator
-from datetime import date, datetime
-from decimal import Decimal
+from collections.abc import Iterator
+from datetime import datetime
 
 from msgspec import Struct, structs
 
-from dataflow.domain.facts import COUNTED_KINDS, TERMS, Fact
+from dataflow.domain.facts import COUNTED_KINDS, Fact
 from dataflow.domain.origin import Origin
 from dataflow.domain.spelling import fold_name
 from dataflow.store import mappings
 from dataflow.store.connection import Connection
 from dataflow.store.sql import by_name, from_json, queries, select
-
-_FOLDED_COLUMNS = ", ".join(("accrual_id", "kind", "voided", *TERMS))
 
 
 class About(Struct, frozen=True):
@@ -74,23 +71,12 @@ class Sizes(Struct):
     messages_read: int
 
 
-class DailyTotal(Struct):
-    currency_id: str
-    day: date | None  # None for undated facts
-    accrued: Decimal
-    paid: Decimal
-
-
-def facts_by_agent(
-    connection: Connection, agents: Collection[str] | None, size: int
-) -> Iterator[list[Fact]]:
-    """Created, Paid and Cancelled facts, in the order of agents. Needs a transaction."""
-    queries.plan_for_all_rows(connection)
-    wanted = {"kinds": list(COUNTED_KINDS), "agents": None if agents is None else list(agents)}
-    with connection.unhurried(), connection.cursor("facts", row_factory=by_name(Fact)) as cursor:
-        cursor.execute(queries.facts_by_agent.sql.format(columns=_FOLDED_COLUMNS), wanted)
-        while facts := cursor.fetchmany(size):
-            yield facts
+def facts_of_agents(connection: Connection, agents: list[str]) -> list[Fact]:
+    """Their creations, payments and cancellations."""
+    with connection.unhurried():
+        return select(
+            connection, queries.facts_of_agents, Fact, agents=agents, kinds=list(COUNTED_KINDS)
+        )
 
 
 def counted_accruals(connection: Connection) -> Iterator[str]:
@@ -167,12 +153,3 @@ def backlog(connection: Connection) -> Backlog:
 def sizes(connection: Connection) -> Sizes:
     """It counts the whole ledger."""
     return select(connection, queries.sizes, Sizes)[0]
-
-
-def daily_totals(connection: Connection, since: int) -> list[DailyTotal] | None:
-    """What the facts of later commits add to each day. None during a first load."""
-    # That has no indexes yet, and is about to need the table's lock to build them.
-    if not queries.has_indexes(connection):
-        return None
-    queries.allow_memory(connection)
-    return select(connection, queries.daily_totals, DailyTotal, since=since)

@@ -1,28 +1,21 @@
-"""The ledger: adding facts and conflicts, and reading facts back."""
+"""The ledger's facts as objects, its indexes, and the messages that are kept beside it."""
 
-from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any
 
-import msgspec
+from msgspec import Struct
 
-from dataflow.domain.facts import COUNTED_KINDS, KINDS, Fact
+from dataflow.domain.facts import IMPORT_PREFIX, KINDS, Fact, differing_terms
 from dataflow.store.connection import Connection
 from dataflow.store.sql import as_json, queries, select
 
-_READ_BATCH = 5_000
-
-_json = msgspec.json.Encoder(decimal_format="number")
-_decode_facts = msgspec.json.Decoder(Fact).decode_lines
+_import_number = re.compile(f"{IMPORT_PREFIX}([0-9]+)").match
 
 
-class Size(NamedTuple):
-    facts: int
-    counted: int  # those that count in a row
-    recent: int  # those after a given commit
-
-
-class Withheld(msgspec.Struct):
+class Withheld(Struct):
     """An invalid message that a shadow run didn't dead-letter, with the ids that it could read."""
 
     topic_number: int
@@ -32,6 +25,21 @@ class Withheld(msgspec.Struct):
     accrual_id: str | None
     agent_user_id: str | None
     tenant_id: str | None
+
+
+class _Overruled(Fact, kw_only=True):
+    """A statement that an amendment has ruled against."""
+
+    amendment: int
+    until: datetime
+
+    def covers(self, met: Fact) -> bool:
+        """Whether that is the same statement, and was made before the amendment."""
+        if differing_terms(self, met):
+            return False
+        if imported := _import_number(met.message_id or ""):
+            return int(imported[1]) < self.amendment  # its event time isn't when it was made
+        return (met.occurred_at or self.until) <= self.until
 
 
 def facts_of(connection: Connection, accruals: Iterable[str]) -> list[Fact]:
@@ -44,9 +52,26 @@ def conflicts_of(connection: Connection, accruals: Iterable[str]) -> list[Fact]:
     return select(connection, queries.conflicts_of, Fact, accruals=list(accruals))
 
 
+def add_conflicts(connection: Connection, conflicts: list[Fact], commit_number: int) -> list[Fact]:
+    """Store conflicts, and return those that are new.
+
+    A replay meets every conflict again, and also each message that an amendment has ruled against.
+    """
+    overruled: defaultdict[tuple[str, str], list[_Overruled]] = defaultdict(list)
+    accruals = list({each.accrual_id for each in conflicts})
+    for lost in select(connection, queries.overruled_statements, _Overruled, accruals=accruals):
+        overruled[lost.accrual_id, lost.kind].append(lost)
+
+    def is_settled(met: Fact) -> bool:
+        return any(lost.covers(met) for lost in overruled.get((met.accrual_id, met.kind), ()))
+
+    conflicts = [each for each in conflicts if not is_settled(each)]
+    new = set(queries.add_conflicts(connection, **_beside_the_ledger(conflicts, commit_number)))
+    return [fact for fact in conflicts if fact.origin in new]
+
+
 def add_unknown_statuses(connection: Connection, events: list[Fact], commit_number: int) -> None:
-    stored = as_json([msgspec.structs.asdict(event) for event in events])
-    queries.add_unknown_statuses(connection, events=stored, commit_number=commit_number)
+    queries.add_unknown_statuses(connection, **_beside_the_ledger(events, commit_number))
 
 
 def add_cancel_reasons(connection: Connection, reasons: Iterable[str]) -> list[str]:
@@ -54,52 +79,30 @@ def add_cancel_reasons(connection: Connection, reasons: Iterable[str]) -> list[s
     return [reason for (reason,) in queries.add_cancel_reasons(connection, reasons=list(reasons))]
 
 
-def encode(facts: list[Fact]) -> bytes:
-    """Facts as `append` takes them. JSON lines are made several times faster than COPY's rows."""
-    return _json.encode_lines(facts)
-
-
-def append(connection: Connection, chunks: Iterable[bytes], commit_number: int) -> None:
-    line_end = b",%d\n" % commit_number
-    with connection.cursor().copy(queries.copy_facts.sql) as copy:
-        for chunk in chunks:
-            # JSON escapes every newline in a value, so this matches only between facts.
-            copy.write(chunk[1:-2].replace(b"]\n[", line_end) + line_end)
-
-
-def add_conflicts(connection: Connection, conflicts: list[Fact], commit_number: int) -> list[Fact]:
-    """Store conflicts, and return those that weren't stored already."""
-    stored = _json.encode([msgspec.structs.asdict(fact) for fact in conflicts]).decode()
-    new = set(queries.add_conflicts(connection, conflicts=stored, commit_number=commit_number))
-    return [fact for fact in conflicts if fact.origin in new]
-
-
 def add_withheld(connection: Connection, messages: list[Withheld]) -> None:
-    queries.add_withheld(connection, messages=_json.encode(messages).decode())
+    queries.add_withheld(connection, messages=as_json(messages))
 
 
-def size(connection: Connection, since: int) -> Size:
-    return Size(*queries.count_facts(connection, counted_kinds=list(COUNTED_KINDS), since=since))
+def has_indexes(connection: Connection) -> bool:
+    """If not, a first load is under way, and each look-up would read the whole ledger."""
+    return bool(queries.has_indexes(connection))
 
 
-def read(connection: Connection, since: int = 0) -> Iterator[list[Fact]]:
-    """The facts of later commits than `since`, in batches, without their messages' details."""
-    with connection.transaction(), connection.cursor("ledger") as cursor:
-        cursor.execute(queries.facts_since.sql, {"since": since})
-        with ThreadPoolExecutor(1) as ahead:
-            fetched = ahead.submit(cursor.fetchmany, _READ_BATCH)
-            while rows := fetched.result():
-                fetched = ahead.submit(cursor.fetchmany, _READ_BATCH)
-                yield _decode_facts("\n".join([line for (line,) in rows]))
+def is_empty(connection: Connection) -> bool:
+    return bool(queries.ledger_is_empty(connection))
 
 
 def defer_indexes(connection: Connection) -> None:
     """Drop the indexes of an empty ledger, where we will be allowed to build them again."""
-    if queries.ledger_is_empty(connection) and queries.may_index(connection):
+    if is_empty(connection) and queries.may_index(connection):
         queries.drop_indexes(connection)
 
 
 def build_indexes(connection: Connection) -> None:
-    if not queries.has_indexes(connection):
+    if not has_indexes(connection):
         with connection.unhurried():
             queries.create_indexes(connection)
+
+
+def _beside_the_ledger(statements: list[Fact], commit_number: int) -> dict[str, Any]:
+    return {"statements": as_json(statements), "commit_number": commit_number}

@@ -48,10 +48,5 @@ def store(connection: Connection, positions: Iterable[Position]) -> None:
     queries.set_position(connection, _parameters(positions))
 
 
-def store_dead_lettered(connection: Connection, positions: Iterable[Position]) -> None:
-    """Store only how far dead letters have been sent, which doesn't wait for any fact."""
-    queries.note_dead_lettered(connection, _parameters(positions))
-
-
 def _parameters(positions: Iterable[Position]) -> list[dict[str, Any]]:
     return [each._asdict() | {"last_read": list(each.last_read)} for each in positions]

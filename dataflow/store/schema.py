@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from dataflow.errors import Fatal
-from dataflow.store import runs, shared_table
+from dataflow.store import rows, runs, shared_table
 from dataflow.store.connection import Connection
 from dataflow.store.sql import queries
 
@@ -30,8 +30,14 @@ def is_current(connection: Connection) -> bool:
 
 def is_shadow(connection: Connection) -> bool:
     """Whether the table holds counters that we didn't write, and nobody has adopted them."""
-    previous = runs.latest(connection) if queries.has_migrations(connection) else None
-    return previous.shadow if previous else shared_table.has_counters(connection)
+    shadow = (
+        queries.latest_run_is_shadow(connection) if queries.has_migrations(connection) else None
+    )
+    return shared_table.has_counters(connection) if shadow is None else bool(shadow)
+
+
+def table(connection: Connection) -> rows.Table:
+    return rows.Table(is_shadow(connection), shared_table.needs_guid_currencies(connection))
 
 
 def migrate(connection: Connection) -> None:
@@ -47,7 +53,18 @@ def migrate(connection: Connection) -> None:
             return
         if not queries.schema_exists(connection):
             queries.create_schema(connection)
-        connection.execute(setup_sql(current).encode())
+        with connection.unhurried():
+            runs.lock_ledger(connection)
+            connection.execute(setup_sql(current).encode())
+        if current is not None:
+            _recompute(connection)
+
+
+def _recompute(connection: Connection) -> None:
+    """A release may change the rules. The rows are to be the fold of the ledger in every commit."""
+    from dataflow.store import whole_ledger  # NumPy and Arrow, which most commands don't need
+
+    whole_ledger.replace_totals(connection, table(connection), whole_ledger.fold(connection))
 
 
 def check_grants(connection: Connection) -> None:

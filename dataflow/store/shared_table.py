@@ -3,7 +3,9 @@
 import re
 from typing import NamedTuple
 
+from dataflow.domain.totals import COUNTERS, SUMS
 from dataflow.errors import Fatal
+from dataflow.store import rows
 from dataflow.store.connection import Connection
 from dataflow.store.sql import queries
 
@@ -22,10 +24,7 @@ _TIME = _Need("timestamp with time zone", r"timestamp\(6\) with time zone", null
 _NEEDS = {
     "agent_user_id": _Need("uuid"),
     "tenant_id": _Need("uuid"),
-    "deals_won_count": _COUNT,
-    "deals_lost_count": _COUNT,
-    "commission_accrued_total": _Need("numeric"),
-    "commission_paid_total": _Need("numeric"),
+    **{name: _COUNT if SUMS[name] is int else _Need("numeric") for name in COUNTERS.values()},
     "currency_id": _Need("text", r"uuid|character varying(\((6[4-9]|[7-9]\d|\d{3,})\))?"),
     "first_activity_at": _TIME,
     "last_activity_at": _TIME,
@@ -83,7 +82,7 @@ def check(connection: Connection) -> None:
 
 
 def has_counters(connection: Connection) -> bool:
-    return _NEEDS.keys() <= _columns(connection).keys() and queries.has_counters(connection)
+    return _NEEDS.keys() <= _columns(connection).keys() and rows.has_counters(connection)
 
 
 def needs_guid_currencies(connection: Connection) -> bool:

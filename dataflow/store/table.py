@@ -2,40 +2,15 @@
 
 from collections.abc import Collection, Generator, Mapping
 from datetime import datetime
-from decimal import Decimal
-from typing import Any, Final, Self
+from typing import Any
 
-from msgspec import Struct, structs
+from msgspec import structs
 from psycopg.rows import dict_row
 
 from dataflow.domain.columns import batches
-from dataflow.domain.counters import Row, RowKey
+from dataflow.domain.totals import COUNTERS, SUMS, Counters, RowKey
 from dataflow.store.connection import Connection, snapshot
 from dataflow.store.sql import as_json, by_name, queries
-
-# The short name of each counter, and its column. Commands, pages and the API all follow this.
-COUNTERS: Final = {
-    "won": "deals_won_count",
-    "lost": "deals_lost_count",
-    "accrued": "commission_accrued_total",
-    "paid": "commission_paid_total",
-}
-
-
-class Counters(Struct, frozen=True, gc=False):
-    """Our columns of a row. The default is the fold of no facts."""
-
-    currency_id: str | None = None
-    deals_won_count: int = 0
-    deals_lost_count: int = 0
-    commission_accrued_total: Decimal = Decimal(0)
-    commission_paid_total: Decimal = Decimal(0)
-    first_activity_at: datetime | None = None
-    last_activity_at: datetime | None = None
-
-    @classmethod
-    def of(cls, row: Row | None) -> Self:
-        return cls(**{name: getattr(row, name) for name in cls.__struct_fields__}) if row else cls()
 
 
 class AgentRow(Counters, kw_only=True, frozen=True):
@@ -54,11 +29,7 @@ class Lifetime(Counters, kw_only=True, frozen=True):
     tenant_count: int
 
 
-_TYPES = {
-    field.name: "bigint" if field.type is int else "numeric"
-    for field in structs.fields(Counters)
-    if field.name in COUNTERS.values()
-}
+_TYPES = {name: "bigint" if SUMS[name] is int else "numeric" for name in COUNTERS.values()}
 # What the names in braces stand for, in table.sql and adoption.sql.
 _LISTS = {
     "columns": ", ".join(Counters.__struct_fields__),
@@ -124,7 +95,7 @@ def keyed(
 
 
 def set_rows(connection: Connection, rows: Mapping[RowKey, Counters]) -> None:
-    """Make the table show exactly these values, even where that narrows an activity time."""
+    """Put another consumer's values back into rows, exactly as they are given."""
     named = (
         {"agent_user_id": agent, "tenant_id": tenant} | structs.asdict(counters)
         for (agent, tenant), counters in rows.items()

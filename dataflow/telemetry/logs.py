@@ -3,8 +3,10 @@
 import logging
 import sys
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
+from itertools import filterfalse
 from time import monotonic
+from typing import Protocol
 
 import msgspec
 import structlog
@@ -52,16 +54,22 @@ class _Budget:
 _budgets: defaultdict[str, _Budget] = defaultdict(_Budget)
 
 
+class Sliceable(Protocol):
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, part: slice, /) -> list[Fact]: ...
+
+
 def each_fact(
     event: str,
-    facts: Sequence[Fact],
+    facts: Sliceable,
     level: int = logging.INFO,
     *,
-    total: int | None = None,
+    unless: Callable[[Fact], bool] = lambda fact: False,
     **extra: object,
 ) -> None:
-    """Log `event` for each fact, within its budget. `facts` may be a sample of `total` facts."""
-    for fact in facts[: _budgets[event].spend(len(facts) if total is None else total)]:
+    """Log `event` for each fact, within its budget."""
+    for fact in filterfalse(unless, facts[: _budgets[event].spend(len(facts))]):
         ids = {
             "MessageId": fact.message_id,
             "AccrualId": fact.accrual_id,
@@ -70,6 +78,10 @@ def each_fact(
             "ToStatus": None if fact.kind == CREATED else fact.kind,
         }
         line(event, ids | extra, level)
+
+
+def leave_out(event: str, lines: int) -> None:
+    _budgets[event].suppressed += lines
 
 
 def allows(event: str) -> bool:

@@ -2,9 +2,9 @@
 
 from prometheus_client import Counter, Gauge, Histogram
 
-from dataflow.domain.accruals import CANCELLED_ELSEWHERE, PAID_AND_CANCELLED
 from dataflow.domain.facts import KINDS
-from dataflow.telemetry.health import health
+from dataflow.domain.totals import CANCELLED_ELSEWHERE, PAID_AND_CANCELLED
+from dataflow.telemetry.server import Observed
 
 consume_duration = Histogram(
     "rewards_perf_consume_duration_ms",
@@ -17,7 +17,6 @@ lag = Gauge(
 )
 live = Gauge("rewards_perf_live", "1 when this process's run has finished its sync.")
 syncing = Gauge("rewards_perf_syncing", "1 while this process folds the ledger, before it is live.")
-syncing.set_function(lambda: health.mode == "syncing")
 
 consumed = Counter("rewards_perf_consumed_total", "Messages read from Kafka.")
 applied = Counter("rewards_perf_applied_total", "New facts committed to the ledger.", ["kind"])
@@ -59,3 +58,8 @@ for _counter, _labels in (
 ):
     for _label in _labels:
         _counter.labels(_label)
+
+
+def observe(process: Observed) -> None:
+    live.set_function(lambda: process.phase == "live")
+    syncing.set_function(lambda: process.phase == "syncing")

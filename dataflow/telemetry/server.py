@@ -4,19 +4,32 @@ import socket
 from http import HTTPStatus
 from http.server import ThreadingHTTPServer
 from threading import Thread
+from typing import Protocol
 
 from prometheus_client import MetricsHandler
 
 from dataflow.errors import Fatal
 from dataflow.settings import Settings
-from dataflow.telemetry.health import health
 from dataflow.telemetry.logs import log
 
 # Shorter waits are ordinary backpressure.
 _OUTAGE_SECONDS = 2
 
 
-def serve(settings: Settings) -> None:
+class Observed(Protocol):
+    """What telemetry may know of a process."""
+
+    peer_waits_for: str | None
+
+    @property
+    def phase(self) -> str: ...
+
+    def waits_for(self, longer_than: float) -> list[str]: ...
+
+    def stalled(self, seconds: float) -> bool: ...
+
+
+def serve(settings: Settings, process: Observed) -> None:
     if settings.metrics_address == "off":
         return
 
@@ -25,13 +38,13 @@ def serve(settings: Settings) -> None:
 
         def do_GET(self) -> None:  # noqa: N802
             path = self.path.partition("?")[0]
-            stall = "stalled" if health.stalled(settings.stall_seconds) else None
+            stall = "stalled" if process.stalled(settings.stall_seconds) else None
             if path == "/metrics":
                 super().do_GET()
             elif path == "/healthz":
                 self._verdict(stall)
             elif path == "/readyz":
-                self._verdict(stall or _why_not_ready())
+                self._verdict(stall or _why_not_ready(process))
             else:
                 self.send_error(HTTPStatus.NOT_FOUND)
 
@@ -64,7 +77,7 @@ def serve(settings: Settings) -> None:
     Thread(target=server.serve_forever, name="metrics", daemon=True).start()
 
 
-def _why_not_ready() -> str | None:
-    if outage := ", ".join(health.waits_for(_OUTAGE_SECONDS)) or health.peer_waits_for:
+def _why_not_ready(process: Observed) -> str | None:
+    if outage := ", ".join(process.waits_for(_OUTAGE_SECONDS)) or process.peer_waits_for:
         return f"waiting for {outage}"
-    return None if health.mode == "live" else health.mode
+    return None if process.phase == "live" else process.phase

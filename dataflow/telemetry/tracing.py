@@ -3,12 +3,28 @@
 import os
 from typing import TYPE_CHECKING
 
+from msgspec import Struct
+
 from dataflow.errors import Fatal
 
 if TYPE_CHECKING:
-    from dataflow.telemetry.traces import Tracer
+    from dataflow.telemetry.spans import Tracer
 
 tracer: "Tracer | None" = None
+
+
+class SampledEvent(Struct):
+    """It travels to the writer with its batch's progress. Spans are made once that commits."""
+
+    topic: str
+    partition: int
+    offset: int
+    traceparent: str | None
+    ids: dict[str, str | None]
+    read_at: float
+    decoded_at: float
+    outcome: str | None  # None for a fact: dedup has yet to see it
+    reason: str | None
 
 
 def configure() -> None:
@@ -16,7 +32,7 @@ def configure() -> None:
     if not _wanted():
         return
     try:
-        from dataflow.telemetry.traces import Tracer
+        from dataflow.telemetry.spans import Tracer
 
         tracer = Tracer()
     except ImportError:

@@ -1,45 +1,65 @@
 """What travels between the flow's steps. An item is always a batch, never a single event."""
 
+from typing import NamedTuple
+
 from confluent_kafka import Message
 from msgspec import Struct
 
-from dataflow.domain.accruals import Change
-from dataflow.domain.counters import Row, RowKey
-from dataflow.domain.envelope import Headers
+from dataflow.domain.accruals import Entries
+from dataflow.domain.batch import Facts
+from dataflow.domain.columns import Headers
+from dataflow.domain.envelope import Events
 from dataflow.domain.facts import Fact
 from dataflow.domain.rows import Folded
+from dataflow.domain.spelling import Fields
+from dataflow.kafka.cluster import PartitionKey
 from dataflow.store.ledger import Withheld
 from dataflow.store.positions import Position
-from dataflow.telemetry.trace_notes import Note
+from dataflow.telemetry.tracing import SampledEvent
+from dataflow.worker.run import Generation
+
+
+class Stamp(NamedTuple):
+    """Names a batch that was read from Kafka. Every item that comes of the batch carries it."""
+
+    generation: int
+    reader: str
+    sequence: int
+    first_load: bool  # the ledger has no indexes yet, so pages may forget nothing
 
 
 class Progress(Struct):
-    """How far one source has read. It goes to the sink behind the batch's dead letters."""
+    """How far a batch takes its reader. It goes to the sink behind the batch's dead letters."""
 
+    stamp: Stamp
     positions: list[Position]  # of the partitions that have moved
-    partitions: list[tuple[str, int]]  # all that this source reads
+    partitions: list[PartitionKey]  # all that this reader has
     behind: bool
     read_at: float
     facts: int = 0  # how many the batch held
-    withheld: list[Withheld] = []  # in shadow, instead of dead letters
     unknown: list[Fact] = []  # changes to a status that we don't know
-    notes: list[Note] = []  # of the events that are traced
+    withheld: list[Withheld] = []  # in shadow, instead of dead letters
+    warnings: dict[str, Facts] = {}  # by their log event
+    sampled: list[SampledEvent] = []
 
 
 class Messages(Struct):
-    """Messages of one topic. They stay on the worker that read them."""
+    """A batch of one topic. It stays on the worker that read it."""
 
     messages: list[Message]
-    opened: dict[int, Position]  # each partition as it stood when the run began
+    headers: list[Headers | None]
+    events: Events
+    generation: Generation
+    opened: dict[int, Position]  # each partition as it stood when the generation began
     progress: Progress
 
 
 class DeadLetter(Struct):
     message: Message
     headers: Headers
-    kafka_id: str
+    source: Position
     reason: str
-    ids: dict[str, str | None]
+    event: Fields
 
 
 class Receipt(Struct):
@@ -49,38 +69,35 @@ class Receipt(Struct):
     progress: Progress
 
 
-class Facts(Struct, gc=False):
-    facts: list[Fact]
-    from_ledger: bool = False
+class Stated(Struct):
+    """For dedup: facts, as valid messages state them."""
+
+    stamp: Stamp
+    facts: Facts
 
 
-class Changes(Struct, gc=False):
-    changes: list[Change]
-    from_ledger: bool = False
+class New(Struct):
+    """For the fold: new facts that count in a row."""
+
+    stamp: Stamp
+    entries: Entries
 
 
-class Uncounted(Struct, gc=False):
-    """What dedup has for the sink: everything that changes no row."""
+class Uncounted(Struct):
+    """From dedup to the sink: all that changes no row."""
 
-    neutral: list[Fact] = []
-    conflicts: list[Fact] = []
-    duplicates: int = 0
-    synced: int = 0  # facts that came from the ledger
-
-
-class RollCall(Struct):
-    """Asks every fold page for its rows, once all dedup pages have passed it on."""
-
-    dedup_pages: int = 0
-    dedup_facts: int = 0
+    stamp: Stamp
+    neutral: Facts
+    conflicts: Facts
+    duplicates: int
 
 
-class Report(Struct):
-    """One fold page's answer to a roll call."""
+class Counted(Struct):
+    """From the fold to the sink: new facts, and their rows as they stand with those counted."""
 
-    rows: dict[RowKey, Row]
-    fold_facts: int
-    dedup_facts: int
+    stamp: Stamp
+    entries: Entries
+    folded: Folded
 
 
-SinkItem = Folded | Uncounted | Report | Progress
+SinkItem = Counted | Uncounted | Progress

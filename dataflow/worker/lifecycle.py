@@ -9,14 +9,15 @@ import signal
 import sys
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from functools import wraps
-from threading import Event, Lock, Thread, Timer
+from threading import Lock, Thread, Timer
 from typing import NoReturn, ParamSpec, TypeVar
 
 from dataflow.errors import Fatal, Stale
 from dataflow.telemetry import tracing
-from dataflow.telemetry.health import health
 from dataflow.telemetry.logs import log
+from dataflow.worker.state import Phase, state
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -26,9 +27,6 @@ _SIGNALS = {signal.SIGTERM, signal.SIGINT}
 
 class Lifecycle:
     def __init__(self) -> None:
-        # Once set, the sources finish, and Bytewax takes a final snapshot and returns.
-        self.ending = Event()
-        self.stopping = False
         # May replace an error with a better explanation, or note what the next run must know.
         self.review: Callable[[BaseException], BaseException] = lambda error: error
         self.before_clean_end: Callable[[], object] = lambda: None
@@ -36,11 +34,17 @@ class Lifecycle:
         self._last_word = Lock()
 
     def own_process(self, deadline: float) -> None:
-        """Take over signals and exits. Call this before any thread is started."""
+        """Take over signals and exits."""
         self._deadline = deadline
-        # Python's own handlers wait for the main thread, which Bytewax may hold for good.
-        signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS)
-        self.spawn("signals", self._await_signal)
+        # A Python handler waits for the main thread, which Bytewax may hold for good. This byte is
+        # written at once, whichever thread the signal lands on.
+        heard, told = os.pipe()
+        os.set_blocking(told, False)
+        signal.set_wakeup_fd(told)
+        for number in _SIGNALS:
+            signal.signal(number, lambda *_: None)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, _SIGNALS)
+        self.spawn("signals", lambda: self.stop(signal.Signals(os.read(heard, 1)[0]).name))
         sys.excepthook = lambda kind, error, trace: self.fail(error)
         atexit.register(guarded(self._finish))
 
@@ -48,13 +52,12 @@ class Lifecycle:
         Thread(target=guarded(work), name=name, daemon=True).start()
 
     def stop(self, why: str) -> None:
-        if not self.stopping:
-            self.stopping = True
+        if state.enter(Phase.STOPPING):
             log.info("stopping", reason=why)
             self._end()
 
     def restart(self, why: str) -> None:
-        if not self.ending.is_set():
+        if state.enter(Phase.RESTARTING):
             log.warning("restarting", reason=why)
             self._end()
 
@@ -63,7 +66,7 @@ class Lifecycle:
         log.warning(
             "no-final-snapshot",
             message="Couldn't finish in time. Nothing is lost: the next start reads it again.",
-            waiting_for=health.waits_for(),
+            waiting_for=state.waits_for(),
         )
         self._leave(1)
 
@@ -72,7 +75,7 @@ class Lifecycle:
         error = self.review(error)
         if isinstance(error, Stale):
             log.warning("restarting", reason=str(error))
-            self.ending.set()
+            state.enter(Phase.RESTARTING)
             self._leave(1)
         if isinstance(error, Fatal):
             log.error("fatal", message=str(error))
@@ -86,14 +89,8 @@ class Lifecycle:
             )
         os._exit(1)
 
-    def _await_signal(self) -> None:
-        self.stop(signal.Signals(signal.sigwait(_SIGNALS)).name)
-
     def _end(self) -> None:
-        flowing = health.mode not in ("starting", "standby")
-        health.mode = "stopping"
-        self.ending.set()
-        if not flowing:
+        if not state.flowing.is_set():
             self._leave(0)
         deadline = Timer(self._deadline, self.give_up)
         deadline.daemon = True
@@ -106,13 +103,23 @@ class Lifecycle:
         self._leave(0)
 
     def _leave(self, status: int) -> NoReturn:
-        if self.ending.is_set() and not self.stopping:
+        if state.phase is Phase.RESTARTING:
+            _close_files_on_exec()
+            signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS)  # until the new process listens
             os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
         # Python's own exit would tear down Kafka clients that other threads are still using.
         os._exit(status)
 
 
 lifecycle = Lifecycle()
+
+
+def _close_files_on_exec() -> None:
+    """librdkafka's pipes would otherwise pile up, restart after restart."""
+    for name in os.listdir("/dev/fd"):  # noqa: PTH208
+        if int(name) > 2:
+            with suppress(OSError):
+                os.set_inheritable(int(name), False)
 
 
 def guarded(step: Callable[P, T]) -> Callable[P, T]:

@@ -11,15 +11,16 @@ from dataflow.kafka.cluster import TIMEOUT, NoSuchTopic
 from dataflow.kafka.group import Group
 from dataflow.kafka.probe import Probe
 from dataflow.telemetry import metrics
-from dataflow.telemetry.health import health
 from dataflow.telemetry.logs import log
 from dataflow.worker.lifecycle import lifecycle
 from dataflow.worker.retry import patiently
-from dataflow.worker.state import Lead, Run
+from dataflow.worker.run import Run
+from dataflow.worker.state import Phase, state
 
 _LOOK_SECONDS = 2
 _COMPARE_SECONDS = 10
-_MIRROR_SECONDS = 60
+_MIRROR_SECONDS = 1
+_REFRESH_SECONDS = 60  # even if nothing has moved
 
 
 class Monitor:
@@ -37,21 +38,15 @@ class Monitor:
     def start(self) -> None:
         patiently(self._check_retention)
         lifecycle.spawn("monitor", self._keep_looking)
-        if not self._run.shadow:
-            lifecycle.spawn("mirror", self._keep_mirroring)
-            lifecycle.before_clean_end = self._mirror
+        lifecycle.spawn("mirror", self._keep_mirroring)
+        lifecycle.before_clean_end = self._mirror
 
     def lag(self) -> float:
         """While we can't look, events may be arriving: the lag grows with the time since."""
-        if health.mode == "standby":
+        if state.phase is Phase.STANDBY:
             self._lag_known_at = time()
         blind_for = time() - self._lag_known_at
         return self._lag + (blind_for if blind_for > 2 * TIMEOUT else 0)
-
-    @property
-    def _lead(self) -> Lead:
-        assert self._run.lead is not None
-        return self._run.lead
 
     def _check_retention(self) -> None:
         for warning in self._cluster.mend_own_topics():
@@ -70,7 +65,8 @@ class Monitor:
             sleep(_LOOK_SECONDS)
 
     def _look(self) -> None:
-        opened = {position.topic: position for position in sorted(self._run.positions)}
+        committed = self._run.committed
+        opened = {position.topic: position for position in sorted(committed.values())}
         try:
             topics = self._cluster.inputs(identified=any(p.kafka_id for p in opened.values()))
         except NoSuchTopic as missing:  # perhaps about to be made again
@@ -82,8 +78,8 @@ class Monitor:
                 return
         if time() - self._compared_at > _COMPARE_SECONDS:
             self._compare_logs()
-        ends = self._cluster.ends(self._lead.visible)
-        unread = {key: at for key, at in self._lead.visible.items() if at < ends[key]}
+        ends = self._cluster.ends(committed)
+        unread = {key: at.position for key, at in committed.items() if at.position < ends[key]}
         times = [each.timestamp()[1] for each in self._probe.first_messages(unread).values()]
         oldest = min((milliseconds for milliseconds in times if milliseconds > 0), default=None)
         self._lag_known_at = time()
@@ -91,21 +87,27 @@ class Monitor:
 
     def _compare_logs(self) -> None:
         """Readers check the message that they read last. In a rebuild, that isn't the furthest."""
-        read = {position.key: position for position in self._run.positions} | self._lead.read
+        read = self._run.committed
         for topic, partition in self._probe.diverged({k: p.last_read for k, p in read.items()}):
             raise Stale(f"{topic} partition {partition} no longer has what we read")
         self._compared_at = time()
 
     def _keep_mirroring(self) -> None:
         while True:
-            self._lead.positions_stored.clear()
-            self._lead.positions_stored.wait(_MIRROR_SECONDS if self._mirror() else TIMEOUT)
+            committed = self._run.committed
+            again_at = time() + (_REFRESH_SECONDS if self._mirror() else TIMEOUT)
+            sleep(_MIRROR_SECONDS)
+            while self._run.committed == committed and time() < again_at:
+                sleep(_MIRROR_SECONDS)
 
     def _mirror(self) -> bool:
         """The group's offsets are only for lag tools, so a failure here holds nothing up."""
+        generation = self._run.generation
+        if generation is None or generation.table.shadow:
+            return generation is not None
         with self._mirroring:
             try:
-                self._group.set_offsets(self._lead.stored.copy())
+                self._group.set_offsets({k: at.position for k, at in self._run.committed.items()})
             except Unavailable as error:
                 log.warning("offsets-not-mirrored", cause=error.cause)
                 return False

@@ -2,16 +2,20 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
+from threading import local
 from time import sleep
 from typing import TypeVar
 
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, wait_exponential
 
 from dataflow.errors import Unavailable
+from dataflow.settings import DatabaseSettings
+from dataflow.store.connection import Connection, connect, translated
 from dataflow.telemetry import metrics
-from dataflow.telemetry.health import health
 from dataflow.telemetry.logs import log
 from dataflow.worker.lifecycle import lifecycle
+from dataflow.worker.state import state
 
 T = TypeVar("T")
 
@@ -26,24 +30,24 @@ def patiently(attempt: Callable[[], T], *, holds_up_flow: bool = True) -> T:
     outage = ExitStack()
     failed: list[str] = []
 
-    def announce(state: RetryCallState) -> None:
-        error = state.outcome.exception() if state.outcome else None
+    def announce(call: RetryCallState) -> None:
+        error = call.outcome.exception() if call.outcome else None
         assert isinstance(error, Unavailable)
         if error.dependency not in failed:
             failed.append(error.dependency)
-            outage.enter_context(health.waiting(error.dependency))
+            outage.enter_context(state.waiting(error.dependency))
         metrics.retries.labels(error.dependency).inc()
         log.warning(
             "unavailable",
             dependency=error.dependency,
             cause=error.cause,
-            retry_in_seconds=state.upcoming_sleep,
+            retry_in_seconds=call.upcoming_sleep,
         )
 
     def pause(seconds: float) -> None:
-        if lifecycle.ending.is_set():
+        if state.ending.is_set():
             lifecycle.give_up()
-        lifecycle.ending.wait(seconds)
+        state.ending.wait(seconds)
 
     with outage:
         result = Retrying(
@@ -55,3 +59,35 @@ def patiently(attempt: Callable[[], T], *, holds_up_flow: bool = True) -> T:
     for dependency in failed:
         log.info("recovered", dependency=dependency)
     return result
+
+
+class Database:
+    """PostgreSQL, for work that is safe to repeat. Each thread gets a connection of its own."""
+
+    def __init__(
+        self,
+        settings: DatabaseSettings,
+        name: str = "agent-performance",
+        *,
+        patience: float | None = None,
+        holds_up_flow: bool = True,
+    ) -> None:
+        self._connect = partial(connect, settings, name, patience)
+        self._holds_up_flow = holds_up_flow
+        self._thread = local()
+
+    def ask(self, work: Callable[[Connection], T]) -> T:
+        """Blocks through any outage, trying `work` on a new connection after each failure."""
+        return patiently(partial(self._attempt, work), holds_up_flow=self._holds_up_flow)
+
+    def _attempt(self, work: Callable[[Connection], T]) -> T:
+        connection = vars(self._thread).pop("connection", None) or self._connect()
+        try:
+            with translated():
+                return work(connection)
+        except Unavailable:
+            connection.close()
+            raise
+        finally:
+            if not connection.closed:
+                self._thread.connection = connection

@@ -10,18 +10,25 @@ from dataflow.errors import BadState
 T = TypeVar("T")
 
 # Raise it with any change to the rules, to what a page holds, or to which page holds what.
-# State of another version is dropped and rebuilt from the ledger.
-VERSION: Final = 1
+# State of another version is dropped, and the worker rebuilds from the ledger.
+VERSION: Final = 2
 
 _HEADER_BYTES = 9
 
 
-class Mark(Struct, array_like=True):
-    """The sink's snapshot: how the pages of the same epoch stand to the ledger."""
+class PageSnapshot(Struct, array_like=True):
+    generation: int = 0
+    records: bytes = b""
+    currencies: dict[int, str] = {}
+
+
+class SinkSnapshot(Struct, array_like=True):
+    """The pages of the same epoch may be used again only if all this still holds at the start."""
 
     run_id: str
-    complete_to: int  # they hold every fact up to this commit,
-    reaches: int  # and none of a later commit than this one
+    commit_number: int
+    generation: int
+    workers: int
 
 
 def seal(state: Struct) -> bytes:

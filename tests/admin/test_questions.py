@@ -8,7 +8,7 @@ from uuid import UUID, uuid4
 
 import pytest
 
-from dataflow.admin.reports import folding
+from dataflow.store import ledger_columns
 from tests.support.events import ABSENT, MARCH, TENANT, created
 from tests.support.reference import fold
 
@@ -120,7 +120,7 @@ def test_explain_of_an_accrual_names_what_is_odd_about_it(ask, story):
 
 @pytest.mark.parametrize("batch", [1, 3, 20_000])
 def test_verify_names_each_row_that_differs_and_writes_nothing(ask, monkeypatch, batch):
-    monkeypatch.setattr(folding, "BATCH", batch)
+    monkeypatch.setattr(ledger_columns, "_ACCRUALS_AT_ONCE", batch)
     database, table = ask.deployment.database, "rewards.agent_performance"
     assert ask.json("verify") == {
         "differences": [],
@@ -189,7 +189,6 @@ def test_every_question_can_be_asked_by_a_role_that_only_reads(ask):
     database = ask.deployment.database
     role, url = database.new_role()
     database.execute(f"GRANT pg_read_all_data TO {role}")
-    database.execute("TRUNCATE rewards.agent_performance_findings")
 
     assert ask.json("status", database_url=url)["anomalies"] == 1
     for command in (["wait"], ["show", ANNA], ["top"], ["explain", ANNA], ["verify"]):
@@ -231,7 +230,7 @@ def test_status_and_wait_follow_the_worker_from_before_its_first_start(operator)
     topics.send(late, moved.cancelled(tenant=OTHER_TENANT), dollars)
     operator("wait")
     assert counts() == (0, 1, 1)
-    deployment.database.execute("TRUNCATE rewards.agent_performance_findings")
+    operator("rebuild")
     assert counts() == (0, 1, 1)
 
     operator.amend("void", "--accrual", dollars.accrual, "--accrual", moved.accrual)

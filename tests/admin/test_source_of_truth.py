@@ -261,3 +261,16 @@ def test_upgrade_makes_undated_only_what_an_import_had_dated(operator):
     assert [each.occurred_at for each in database.conflicts(winner)] == [None]
     voided = "SELECT occurred_at FROM rewards.agent_performance_amended_facts WHERE outcome = %s"
     assert database.value(voided, "voided") is None
+
+
+def test_importing_the_old_terms_reverses_a_supersede(operator, tmp_path):
+    deployment, deal = operator.deployment, created(100)
+    deployment.topics.send(deal, deal.but(amount=5))
+    deployment.run()
+    operator.amend("supersede", "--accrual", deal.accrual)
+    operator.amend("import", sheet(tmp_path / "accruals.csv", deal, "Accrued"))
+    deployment.run()
+
+    operator.amend("supersede", "--accrual", deal.accrual)
+
+    assert deployment.row(deal).accrued == 100

@@ -4,36 +4,55 @@ from uuid import UUID
 
 from dataflow.domain.accruals import Accruals
 from dataflow.domain.contract import Contract
-from dataflow.domain.envelope import unwrap
+from dataflow.domain.envelope import Unwrapper, unwrap
 from dataflow.domain.rows import Rows
 from tests.support import reference
 
 
 def read(value, headers=None, carries="either", contract=None):
-    return (contract or Contract()).read_one(carries, unwrap([value], [headers]))
+    """The message's fact. Read as a stream's, once its shape is learned, it must come out alike."""
+    contract, stream = contract or Contract(), Unwrapper()
+    stream.unwrap([value], [headers])
+    [streamed] = contract.read([carries], stream.unwrap([value], [headers]))
+    [outcome] = contract.read([carries], unwrap([value], [headers]))
+    assert plain(streamed) == plain(outcome)
+    if isinstance(outcome, Exception):
+        raise outcome
+    return outcome
+
+
+def plain(outcome):
+    return repr(vars(outcome) if isinstance(outcome, Exception) else outcome)
 
 
 def facts_of(events):
-    return [read(event.value()) for event in events]
+    events = unwrap([event.value() for event in events])
+    reading = Contract().read_batch(["either"] * len(events), events)
+    assert reading.valid.all()
+    return reading.statements
 
 
 def rows_of(events):
     accruals, rows = Accruals(), Rows()
-    for fact in facts_of(events):
-        rows.fold(accruals.sift([fact]).changes)
-    return comparable(rows.report())
+    for event in events:
+        rows.fold(accruals.sift(facts_of([event])).entries)
+    return shown(rows)
 
 
-def comparable(rows):
+def shown(rows):
+    return comparable(lines[0] for part in rows.whole_rows(at_once=2) for lines in part.values())
+
+
+def comparable(lines):
     return {
-        (UUID(agent), UUID(tenant)): reference.Row(
-            row.deals_won_count,
-            row.deals_lost_count,
-            row.commission_accrued_total,
-            row.commission_paid_total,
-            row.currency_id,
-            row.first_activity_at,
-            row.last_activity_at,
+        (UUID(line.agent_user_id), UUID(line.tenant_id)): reference.Row(
+            line.deals_won_count,
+            line.deals_lost_count,
+            line.commission_accrued_total,
+            line.commission_paid_total,
+            line.currency_id,
+            line.first_activity_at,
+            line.last_activity_at,
         )
-        for (agent, tenant), row in rows.items()
+        for line in lines
     }

@@ -94,7 +94,7 @@ def test_metadata_is_found_wherever_it_is(value, headers):
     fact = read(value, headers)
     assert (fact.accrual_id, fact.tenant_id) == (str(DEAL.accrual), str(DEAL.tenant))
     assert (fact.message_id, fact.occurred_at) == ("m-1", datetime(2026, 3, 2, tzinfo=UTC))
-    assert of_other_versions(unwrap([value], [headers])) == [0]
+    assert of_other_versions(unwrap([value], [headers])).tolist() == [True]
 
 
 @pytest.mark.parametrize("broken", ["yesterday", "2026-03-02T00:00:00", 17, [], None])
@@ -115,7 +115,10 @@ def test_unreadable_metadata_never_costs_the_event(broken):
     ],
 )
 def test_contract_version_falls_back_on_version(fields, other):
-    assert of_other_versions(unwrap([DEAL.value(), DEAL.value(**fields)])) == [1] * other
+    assert of_other_versions(unwrap([DEAL.value(), DEAL.value(**fields)])).tolist() == [
+        False,
+        other,
+    ]
 
 
 @pytest.mark.parametrize("prefix", [BOM_UTF8, b"\0\0\0\0\x7b", b"\0\0\0\1\2" + BOM_UTF8, b" \n"])

@@ -5,7 +5,9 @@ from uuid import uuid4
 
 import pytest
 
-from dataflow.domain.accruals import CANCELLED_ELSEWHERE, PAID_AND_CANCELLED, Accruals
+from dataflow.domain import batch, folding
+from dataflow.domain.accruals import Accruals
+from dataflow.domain.totals import CANCELLED_ELSEWHERE, PAID_AND_CANCELLED
 from tests.domain.reading import facts_of, rows_of
 from tests.support.events import FEBRUARY, JANUARY, MARCH, created
 
@@ -34,6 +36,18 @@ TABLE = {
 
 def sift(*events):
     return Accruals().sift(facts_of(events))
+
+
+def anomalies(events):
+    """As they are reported when the events come one by one, which must be as in one batch."""
+
+    def reported(sifted):
+        return [name for name, mask in sifted.entries.anomalies.items() for _ in range(mask.sum())]
+
+    accruals = Accruals()
+    singly = [name for event in events for name in reported(accruals.sift(facts_of([event])))]
+    assert singly == reported(sift(*events))
+    return singly
 
 
 @pytest.mark.parametrize(("events", "counters"), TABLE.values(), ids=TABLE)
@@ -73,12 +87,12 @@ def test_row_shows_the_currency_with_most_creations_then_earliest_then_smallest(
 def test_cancellation_naming_another_row_or_currency_reverses_nothing(elsewhere):
     for order in permutations([A, A.cancelled(**elsewhere)]):
         assert rows_of(order)[A.row].counters == (1, 0, 100, 0)
-        assert [anomaly for anomaly, _ in sift(*order).anomalies] == [CANCELLED_ELSEWHERE]
+        assert anomalies(order) == [CANCELLED_ELSEWHERE]
 
 
 def test_paid_and_cancelled_is_reported_once_in_any_order():
     for order in permutations([A, A.paid(), A.cancelled(), A.paid()]):
-        assert [anomaly for anomaly, _ in sift(*order).anomalies] == [PAID_AND_CANCELLED]
+        assert anomalies(order) == [PAID_AND_CANCELLED]
 
 
 @pytest.mark.parametrize(
@@ -95,7 +109,7 @@ def test_paid_and_cancelled_is_reported_once_in_any_order():
 )
 def test_duplicate_in_other_terms_is_a_conflict_and_loses(first, other_terms):
     second = first.but(**other_terms)
-    assert sift(first, second).conflicts == facts_of([second])
+    assert sift(first, second).conflicts.tolist() == [False, True]
     assert rows_of([first, second]) == rows_of([first])
 
 
@@ -110,7 +124,7 @@ def test_duplicate_in_other_terms_is_a_conflict_and_loses(first, other_terms):
 )
 def test_duplicate_in_another_spelling_is_no_conflict(first, same_terms):
     sifted = sift(first, first.but(**same_terms))
-    assert (len(sifted.duplicates), sifted.conflicts) == (1, [])
+    assert (sifted.duplicates.tolist(), sifted.conflicts.any()) == ([False, True], False)
 
 
 def test_two_facts_with_one_message_id_both_count():
@@ -118,15 +132,27 @@ def test_two_facts_with_one_message_id_both_count():
 
 
 def test_voided_fact_counts_for_nothing_and_a_replay_cannot_bring_it_back():
-    voided, replayed = facts_of([A, A])
+    voided, replayed = batch.objects(facts_of([A, A]))
     voided.voided = True
-    sifted = Accruals().sift([voided, replayed])
-    assert (sifted.changes, sifted.duplicates) == ([], [replayed])
+    sifted = Accruals().sift(batch.of([voided, replayed]))
+    assert (sifted.duplicates.tolist(), sifted.conflicts.any()) == ([False, True], False)
+    assert not any(adds.any() for adds in sifted.entries.adds.values())
 
 
 def test_voided_fact_is_neither_reversed_nor_part_of_an_anomaly():
-    creation, payment, cancellation = facts_of([A, A.paid(), A.cancelled()])
+    creation, payment, cancellation = batch.objects(facts_of([A, A.paid(), A.cancelled()]))
     creation.voided = payment.voided = True
     for order in permutations([creation, payment, cancellation]):
-        sifted = Accruals().sift(list(order))
-        assert (sifted.changes, sifted.anomalies) == ([(cancellation, None)], [])
+        [line] = folding.totals(order)
+        assert (line.deals_won_count, line.deals_lost_count, line.facts) == (0, 1, 1)
+        assert (line.commission_accrued_total, line.commission_paid_total) == (0, 0)
+        assert (line.anomalies, line.awaiting_creation, line.first_activity_at) == (0, 0, None)
+
+
+def test_canceled_is_a_spelling_of_cancelled_in_statuses_and_reasons():
+    american = A.cancelled().but(kind="Canceled", reason="DealCanceled")
+    assert rows_of([A, american])[A.row].counters == (0, 1, 0, 0)
+
+
+def test_totals_keep_the_decimal_places_of_their_amounts():
+    assert str(rows_of([created("1500.50"), created(7)])[A.row].accrued) == "1507.50"

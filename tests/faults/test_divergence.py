@@ -69,7 +69,9 @@ def test_log_that_grew_back_past_us_is_read_again_and_nothing_is_recorded_twice(
 
     with operations.frozen(worker) if running else nullcontext(), restoring():
         send(topics, created(-3), created(4, accrual=kept.accrual), *new)
-    worker = worker if running else deployment.launch()
+    if not running:
+        assert "Unread after" in deployment.command("wait", "--timeout", "3").stderr
+        worker = deployment.launch()
 
     deployment.wait_for_facts(*new)
     deployment.settle()

@@ -6,12 +6,11 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Literal
 
-from msgspec import Struct, structs
+from msgspec import Struct, field, structs
 
 from dataflow.admin.amend import effects
-from dataflow.admin.amend.effects import RowChange
+from dataflow.admin.amend.effects import Effect
 from dataflow.admin.amend.record import Author, record
-from dataflow.admin.progress import Advance, silent
 from dataflow.domain import values
 from dataflow.domain.facts import IMPORT_PREFIX, Fact, differing_terms
 from dataflow.domain.spelling import fold_name
@@ -21,6 +20,7 @@ from dataflow.store import runs
 from dataflow.store.amendments import MAPPED, Selection
 from dataflow.store.connection import Connection, snapshot
 from dataflow.store.ledger import conflicts_of, facts_of
+from dataflow.store.rows import RowChange
 
 Action = Literal["void", "restore", "supersede"]
 
@@ -28,13 +28,17 @@ Action = Literal["void", "restore", "supersede"]
 class Plan(Struct):
     shadow: bool  # the table isn't ours, so only the ledger changes
     edits: list[tuple[Fact, Fact]] = []  # each fact as it is, and as it will be
-    rows: list[RowChange] = []
+    effect: Effect = field(default_factory=lambda: Effect({}, []))
     edited_conflicts: list[Fact] = []
     closed_conflicts: list[Fact] = []
     touched: list[tuple[str, Fact]] = []  # for the record: each outcome, and the terms that it met
     still_voided: int = 0  # other facts of the accruals whose voided facts will count again
     passed_over: int = 0  # facts whose conflicts are all earlier than they are
     number: int | None = None  # once it has been applied
+
+    @property
+    def rows(self) -> list[RowChange]:
+        return self.effect.rows
 
     @property
     def revived(self) -> list[Fact]:
@@ -152,10 +156,10 @@ class _NothingToDo(Exception):
     """Leaves the transaction without marking the ledger as amended."""
 
 
-def preview(connection: Connection, amendment: AnyAmendment, advance: Advance = silent) -> Plan:
+def preview(connection: Connection, amendment: AnyAmendment) -> Plan:
     """What `apply` would do now. It takes no lock, and leaves no transaction open."""
     with snapshot(connection):
-        return _plan(connection, amendment, advance, lock=False)
+        return _plan(connection, amendment)
 
 
 def apply(
@@ -163,7 +167,6 @@ def apply(
     amendment: AnyAmendment,
     author: Author,
     previewed: Plan | None = None,
-    advance: Advance = silent,
 ) -> Plan:
     """Change ledger and rows in one transaction, which may be part of the caller's.
 
@@ -171,7 +174,7 @@ def apply(
     nothing, if the facts or their effect are no longer those of `previewed`.
     """
     with suppress(_NothingToDo), connection.unhurried(), runs.amending(connection):
-        plan = _plan(connection, amendment, advance, lock=True)
+        plan = _plan(connection, amendment)
         if previewed is not None and _essence(plan) != _essence(previewed):
             raise Fatal(
                 "The ledger has changed since the preview, and the amendment would now do "
@@ -183,8 +186,7 @@ def apply(
         stored.replace_facts(connection, [new for _, new in plan.edits])
         stored.replace_conflicts(connection, plan.edited_conflicts)
         stored.close_conflicts(connection, plan.closed_conflicts)
-        if not plan.shadow:
-            effects.write(connection, plan.rows)
+        plan.effect.write(connection)
     return plan
 
 
@@ -210,7 +212,7 @@ def map_reason(connection: Connection, old: str, new: str | None, author: Author
 def uphold(connection: Connection, accrual_id: str, kind: str, author: Author) -> int | None:
     """Close a fact's conflicts in favour of the ledger. No number changes."""
     with connection.transaction():
-        stored.lock_ledger(connection)
+        runs.lock_ledger(connection)
         losers = [each for each in conflicts_of(connection, [accrual_id]) if each.kind == kind]
         if not losers:
             return None
@@ -219,15 +221,13 @@ def uphold(connection: Connection, accrual_id: str, kind: str, author: Author) -
         return record(connection, "uphold", f"accrual {accrual_id}; kind {kind}", author, touched)
 
 
-def _plan(connection: Connection, amendment: AnyAmendment, advance: Advance, *, lock: bool) -> Plan:
+def _plan(connection: Connection, amendment: AnyAmendment) -> Plan:
     run = runs.latest(connection)
     plan = Plan(shadow=run is not None and run.shadow)
     amendment.plan(connection, plan)
-    edits = [(a, b) for a, b in plan.edits if a.voided != b.voided or differing_terms(a, b)]
-    if lock and not plan.shadow:
-        # Another service might widen a time between our reading a row and our writing it.
-        stored.lock_rows(connection, {fact.agent_user_id for edit in edits for fact in edit})
-    plan.rows = effects.row_changes(connection, edits, shadow=plan.shadow, advance=advance)
+    changed = [b for a, b in plan.edits if a.voided != b.voided or differing_terms(a, b)]
+    with connection.unhurried():
+        plan.effect = effects.of(connection, changed)
     return plan
 
 

@@ -1,89 +1,74 @@
-"""What a change to some facts would do to the rows."""
+"""What a change to some facts does to the totals and the rows. A preview is this, not written.
 
-from collections.abc import Iterator, Sequence
-from datetime import datetime
+Totals are sums over accruals, so only the accruals that change are read, however long the history.
+"""
+
+from collections.abc import Collection, Sequence
 from decimal import localcontext
+from operator import attrgetter
 
 from msgspec import Struct, structs
 
-from dataflow.admin.progress import Advance, silent
-from dataflow.admin.reports import folding
-from dataflow.admin.reports.verification import as_written
-from dataflow.domain.facts import COUNTED_KINDS, EXACT, Fact
-from dataflow.store import table
+from dataflow.domain import counters, folding
+from dataflow.domain.facts import ACCOUNT, COUNTED_KINDS, EXACT, Fact
+from dataflow.domain.totals import SUMS, Counters, Totals
+from dataflow.store import ledger, rows, schema
 from dataflow.store.connection import Connection
-from dataflow.store.table import COUNTERS, Counters
+from dataflow.store.rows import RowChange
 
-Edit = tuple[Fact | None, Fact]  # a fact as the ledger has it, if it does, and as it would be
-
-
-class RowChange(Struct, gc=False):
-    agent_user_id: str
-    tenant_id: str
-    before: Counters | None  # None if there is no such row yet
-    after: Counters
-
-    def effect(self) -> tuple[object, ...]:
-        """The part that other facts of the row, arriving meanwhile, leave as it is."""
-        before = self.before or Counters()
-        with localcontext(EXACT):
-            steps = [getattr(self.after, n) - getattr(before, n) for n in COUNTERS.values()]
-        return self.agent_user_id, self.tenant_id, self.after.currency_id, *steps
+_account = attrgetter(*ACCOUNT)
 
 
-def row_changes(
-    connection: Connection,
-    edits: Sequence[Edit],
-    *,
-    shadow: bool = False,
-    advance: Advance = silent,
-) -> list[RowChange]:
-    """Needs a transaction. In shadow the table isn't ours, so these are changes to our fold."""
-    edits = [edit for edit in edits if edit[1].kind in COUNTED_KINDS]
-    keys = {(fact.agent_user_id, fact.tenant_id) for edit in edits for fact in edit if fact}
-    agents = {agent for agent, _ in keys}
-    held = {} if shadow else table.stored(connection, agents)
+class Effect(Struct):
+    totals: rows.Rows
+    rows: list[RowChange]  # in shadow the table isn't ours, so these are changes to the totals
 
-    changes, done = [], 0
-    for old, new in _before_and_after(connection, agents, edits):
-        was, becomes = folding.fold(old), folding.fold(new)
-        for key in (was.keys() | becomes.keys()) & keys:
-            folded = Counters.of(was.get(key))
-            before = (folded if key in was else None) if shadow else held.get(key)
-            after = as_written(Counters.of(becomes.get(key)), before and forgetting(folded, before))
-            if after != (before or Counters()):
-                changes.append(RowChange(*key, before, after))
-        done += len({fact.agent_user_id for fact in old})
-        advance(done, len(agents))
-    return sorted(changes, key=lambda change: (change.agent_user_id, change.tenant_id))
+    def write(self, connection: Connection) -> None:
+        """Only in the `runs.amending` transaction in which it was worked out."""
+        schema.table(connection).write(connection, self.totals)
 
 
-def forgetting(folded: Counters, held: Counters, instead: Counters | None = None) -> Counters:
-    """The held row without the activity times that the folded facts gave it. Others' stay."""
+def of(connection: Connection, facts: Sequence[Fact]) -> Effect:
+    """Of these facts entering the ledger, each in place of any that it has. Needs a snapshot."""
+    new = {(fact.accrual_id, fact.kind): fact for fact in facts if fact.kind in COUNTED_KINDS}
+    accruals = {accrual for accrual, _ in new}
+    old = {(fact.accrual_id, fact.kind): fact for fact in ledger.facts_of(connection, accruals)}
+    was, becomes = (
+        {_account(line): line for line in folding.totals(list(each.values()))}
+        for each in (old, old | new)
+    )
 
-    def time(name: str) -> datetime | None:
-        theirs = getattr(held, name) != getattr(folded, name)
-        found: datetime | None = getattr(held if theirs else instead or Counters(), name)
-        return found
+    stored = rows.totals_of(connection, {line.key for line in (was | becomes).values()})
+    before = {line.key: Counters.of(line) for line in stored if line.shown and line.facts}
+    lines = {_account(line): line for line in stored}
+    for account in was.keys() | becomes.keys():
+        nothing = Totals(*account)
+        steps = (each.get(account, nothing) for each in (lines, was, becomes))
+        lines[account] = _replacing(connection, accruals, *steps)
 
-    first, last = time("first_activity_at"), time("last_activity_at")
-    return structs.replace(held, first_activity_at=first, last_activity_at=last)
+    totals = counters.by_row(lines.values())
+    shown = [currencies[0] for _, currencies in sorted(totals.items())]
+    if not schema.is_shadow(connection):
+        return Effect(totals, rows.changes(connection, shown))
+    changes = (RowChange(*line.key, before.get(line.key), Counters.of(line)) for line in shown)
+    nothing_yet = Counters()
+    return Effect(totals, [each for each in changes if each.after != (each.before or nothing_yet)])
 
 
-def write(connection: Connection, changes: Sequence[RowChange]) -> None:
-    table.set_rows(connection, {(c.agent_user_id, c.tenant_id): c.after for c in changes})
-
-
-def _before_and_after(
-    connection: Connection, agents: set[str], edits: Sequence[Edit]
-) -> Iterator[tuple[list[Fact], list[Fact]]]:
-    """Batches of whole agents' facts, without the edits and with them."""
-    replaced = {(new.accrual_id, new.kind) for _, new in edits}
-    incoming: dict[str, list[Fact]] = {}
-    for _, new in edits:
-        incoming.setdefault(new.agent_user_id, []).append(new)
-    for facts in folding.by_agent(connection, agents):
-        kept = [fact for fact in facts if (fact.accrual_id, fact.kind) not in replaced]
-        present = {fact.agent_user_id for fact in facts}
-        yield facts, kept + [fact for agent in present for fact in incoming.pop(agent, ())]
-    yield [], [fact for facts in incoming.values() for fact in facts]
+def _replacing(
+    connection: Connection, accruals: Collection[str], line: Totals, was: Totals, becomes: Totals
+) -> Totals:
+    """The line, with what the accruals gave it replaced by what they will give it."""
+    with localcontext(EXACT):
+        sums = {n: getattr(line, n) - getattr(was, n) + getattr(becomes, n) for n in SUMS}
+    first, last = line.first_activity_at, line.last_activity_at
+    loses_first = first == was.first_activity_at != becomes.first_activity_at
+    loses_last = last == was.last_activity_at != becomes.last_activity_at
+    if first and (loses_first or loses_last):
+        first, last = rows.activity_without(connection, line, accruals)
+    times = [at for at in (first, last, becomes.first_activity_at, becomes.last_activity_at) if at]
+    span = {
+        "first_activity_at": min(times, default=None),
+        "last_activity_at": max(times, default=None),
+    }
+    return structs.replace(line, **sums, **span)

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from dataflow.admin.amend import effects
-from dataflow.admin.amend.effects import RowChange
 from dataflow.admin.amend.record import Author, record
 from dataflow.domain.facts import Fact, differing_terms
-from dataflow.store import amendments, cases, ledger, runs
+from dataflow.store import cases, ledger, runs
 from dataflow.store.connection import Connection
+from dataflow.store.rows import RowChange
 
 
 class Counted(Struct):
@@ -42,12 +42,10 @@ def count(connection: Connection, events: Sequence[Fact], subject: str, author: 
         else:
             counted.conflicts.append(event)
 
-    amendments.lock_rows(connection, {fact.agent_user_id for fact in counted.new})
-    edits = [(None, fact) for fact in counted.new]
-    counted.rows = effects.row_changes(connection, edits, shadow=run.shadow)
+    effect = effects.of(connection, counted.new)
+    counted.rows = effect.rows
     record(connection, "map-status", subject, author, touched)
     cases.add_facts(connection, counted.new, run.commit_number)
     ledger.add_conflicts(connection, counted.conflicts, run.commit_number)
-    if not run.shadow:
-        effects.write(connection, counted.rows)
+    effect.write(connection)
     return counted

@@ -12,7 +12,6 @@ from msgspec import Struct, structs
 
 from dataflow.admin.amend import amendments, effects
 from dataflow.admin.amend.amendments import Dating
-from dataflow.admin.amend.effects import RowChange
 from dataflow.admin.amend.record import Author, record
 from dataflow.admin.backfill.event_files import read_events
 from dataflow.admin.backfill.exports import read_export
@@ -20,7 +19,7 @@ from dataflow.admin.backfill.message import Message, foresee
 from dataflow.admin.backfill.statements import LINES_AT_ONCE, BadLine, Line, Stated, precision_of
 from dataflow.admin.progress import Advance, silent
 from dataflow.domain.columns import batches
-from dataflow.domain.contract import Contract, Outcome, UnknownStatus, event_for, event_time
+from dataflow.domain.contract import Contract, Outcome, UnknownStatus, event_for
 from dataflow.domain.envelope import unwrap
 from dataflow.domain.facts import COUNTED_KINDS, IMPORT_PREFIX, Fact, differing_terms
 from dataflow.domain.values import Invalid
@@ -31,6 +30,7 @@ from dataflow.settings import KafkaSettings
 from dataflow.store import schema, table
 from dataflow.store.connection import Connection, snapshot
 from dataflow.store.ledger import conflicts_of, facts_of
+from dataflow.store.rows import RowChange
 
 # A title above the export's header may start with a bracket too.
 _starts_as_json = re.compile(r"\s*(\{|\[\s*[{\]])").match
@@ -78,7 +78,6 @@ def _line(message: Message, outcome: Outcome) -> Line:
         return BadLine(number, outcome.reason)
     if isinstance(outcome, UnknownStatus):
         return BadLine(number, "ToStatus.unknown")
-    outcome.occurred_at = event_time(outcome, message.timestamp_ms)
     return Stated(number, [outcome], precision_of(unwrap([message.value])["DealCompletedAt"][0]))
 
 
@@ -99,8 +98,7 @@ def preview(connection: Connection, lines: Iterator[Line]) -> Import:
                     key = fact.accrual_id, fact.kind
                     if news := _sort(plan, line, fact, held.get(key, []), sending.get(key, [])):
                         sending[key].append(news)
-        edits = [(None, fact) for fact in plan.new]
-        plan.rows = effects.row_changes(connection, edits, shadow=plan.shadow)
+        plan.rows = effects.of(connection, plan.new).rows
         plan.set_aside = _count_set_aside(connection, plan)
     return plan
 

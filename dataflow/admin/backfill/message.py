@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
 from dataflow.domain.columns import batches
-from dataflow.domain.contract import Contract, Outcome
+from dataflow.domain.contract import Contract, Outcome, Source
 from dataflow.domain.envelope import Headers, unwrap
 from dataflow.settings import Topics
 
@@ -39,5 +39,6 @@ def foresee(messages: Iterable[Message], contract: Contract) -> Iterator[tuple[M
     }
     for batch in batches(messages):
         events = unwrap([each.value for each in batch], [each.headers for each in batch])
-        outcomes = contract.read([carries[each.role] for each in batch], events)
+        source = Source.of_file([each.timestamp_ms for each in batch])
+        outcomes = contract.read([carries[each.role] for each in batch], events, source)
         yield from zip(batch, outcomes, strict=True)

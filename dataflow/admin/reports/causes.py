@@ -5,10 +5,8 @@ from typing import Final
 
 from msgspec import Struct
 
-from dataflow.admin.reports import folding
-from dataflow.domain.counters import Reversal
 from dataflow.domain.facts import CANCELLED, CREATED, DEAL_CANCELLED, EXACT, PAID, Fact
-from dataflow.store.table import COUNTERS, Counters
+from dataflow.domain.totals import COUNTERS, Counters
 
 HISTORY_MISSING: Final = "history-missing"
 
@@ -27,31 +25,40 @@ MEANINGS: Final = {
 _HALF_A_CENT = Decimal("0.005")
 
 
-class Excuses(Struct):
-    """What the old consumer may have counted in a row, besides the ledger's facts."""
+class Reversal(Struct):
+    """What a cancellation took back."""
 
+    amount: Decimal
+    deal: bool
+
+
+class Known(Struct):
+    """All that we know of that the old consumer may have counted in a row."""
+
+    facts: list[Fact] = []
+    reversals: list[Reversal] = []
     superseded: list[Fact] = []
     dead_letters: int = 0
     dead_creations: int = 0  # those of the dead letters whose accrual has no Created fact
 
 
-def likely(theirs: Counters, ours: Counters, facts: list[Fact], excuses: Excuses) -> list[str]:
-    """`facts` are the row's. A cause is named if it could account for the size of the gap."""
+def likely(theirs: Counters, ours: Counters, known: Known) -> list[str]:
+    """A cause is named if it could account for the size of the gap."""
+    facts, reversals = known.facts, known.reversals
     counted = [fact for fact in facts if not fact.voided]
     named = {
-        "dead-letter": excuses.dead_letters,
-        "amended": len(counted) < len(facts) or excuses.superseded,
+        "dead-letter": known.dead_letters,
+        "amended": len(counted) < len(facts) or known.superseded,
         "currency-clash": len({fact.currency_id for fact in counted}) > 1,
     }
     with localcontext(EXACT):
-        stated = facts + excuses.superseded
-        reversals = folding.reversals(facts)
+        stated = facts + known.superseded
         # A row that began before all that we know has lost history, not cancellations.
         older = _is_older(theirs, stated)
         rounding = _HALF_A_CENT * sum(fact.amount != round(fact.amount, 2) for fact in stated)
         if causes := [cause for cause, holds in named.items() if holds]:
             kept = reversals if older else []
-            return causes + [HISTORY_MISSING] * _exceeds(theirs, stated, kept, excuses, rounding)
+            return causes + [HISTORY_MISSING] * _exceeds(theirs, stated, kept, known, rounding)
 
         gaps = {name: getattr(theirs, c) - getattr(ours, c) for name, c in COUNTERS.items()}
         won, lost, accrued, paid = gaps["won"], gaps["lost"], gaps["accrued"], gaps["paid"]
@@ -72,7 +79,7 @@ def likely(theirs: Counters, ours: Counters, facts: list[Fact], excuses: Excuses
 
 
 def _exceeds(
-    theirs: Counters, stated: list[Fact], kept: list[Reversal], excuses: Excuses, rounding: Decimal
+    theirs: Counters, stated: list[Fact], kept: list[Reversal], known: Known, rounding: Decimal
 ) -> bool:
     """Whether their row holds more than all that we know could give, with the `kept` reversals."""
     largest = {(f.accrual_id, f.kind): f for f in sorted(stated, key=lambda f: f.amount)}.values()
@@ -87,7 +94,7 @@ def _exceeds(
     )
     changes = max(theirs.deals_lost_count - len(lost), 0)
     changes += theirs.commission_paid_total > paid + rounding
-    return creations > excuses.dead_creations or creations + changes > excuses.dead_letters
+    return creations > known.dead_creations or creations + changes > known.dead_letters
 
 
 def _could_be_unreversed(

@@ -6,17 +6,15 @@ from typing import Any, Final
 
 from msgspec import Struct
 
-from dataflow.admin.reports import folding
-from dataflow.admin.reports.folding import Added
-from dataflow.admin.reports.verification import as_written
-from dataflow.domain.counters import Row, RowKey, shown
+from dataflow.domain import counters, folding
 from dataflow.domain.facts import CANCELLED, COUNTED_KINDS, CREATED, EXACT, Fact
+from dataflow.domain.folding import Added
 from dataflow.domain.origin import Origin
-from dataflow.store import explanations, runs, table
+from dataflow.domain.totals import COUNTERS, Counters, RowKey, Totals
+from dataflow.store import explanations, rows, runs, table
 from dataflow.store.connection import Connection, snapshot
 from dataflow.store.explanations import About, Correction, Withheld
 from dataflow.store.ledger import facts_of
-from dataflow.store.table import COUNTERS, Counters
 
 # The fields of a fact that JSON and CSV show as they are. An entry says the rest in other words.
 FIELDS: Final = [
@@ -99,15 +97,21 @@ def explain(connection: Connection, about: About) -> Explanation:
         entries = [Entry(f, topics) for f in facts if is_ours(f.agent_user_id, f.tenant_id)]
         keys = {(entry.fact.agent_user_id, entry.fact.tenant_id) for entry in entries}
         agents = {about.agent} if about.agent else {agent for agent, _ in keys}
-        held, totals = table.stored(connection, agents), folding.totals(connection, agents)
+        held = table.stored(connection, agents)
+        totals = counters.by_row(rows.totals_of_agents(connection, agents))
         keys |= {key for key in held if about.agent and is_ours(*key)}
         _account_for(entries, facts, totals, set(explanations.unmapped_reasons(connection)))
+        keys &= {*held, *totals}
+        shown = [totals[key][0] if key in totals else Totals(*key, "") for key in keys]
+        due = held | {
+            (c.agent_user_id, c.tenant_id): c.after for c in rows.changes(connection, shown)
+        }
         unknown = explanations.unknown_statuses(connection, about)
         return Explanation(
             shadow,
             [
-                _row(key, held.get(key), totals.get(key, []), entries)
-                for key in sorted(keys & {*held, *totals})
+                _row(key, held.get(key), due[key], totals.get(key, []), entries)
+                for key in sorted(keys)
             ],
             entries,
             [Entry(each, topics, "conflict") for each in explanations.conflicts(connection, about)],
@@ -122,22 +126,20 @@ def explain(connection: Connection, about: About) -> Explanation:
 
 
 def _account_for(
-    entries: list[Entry], facts: list[Fact], totals: dict[RowKey, list[Row]], unmapped: set[str]
+    entries: list[Entry], facts: list[Fact], totals: dict[RowKey, list[Totals]], unmapped: set[str]
 ) -> None:
     """`facts` are the entries' own, and whatever else the ledger has on the same accruals."""
     by_key = {(entry.fact.accrual_id, entry.fact.kind): entry for entry in entries}
-    currencies = {key: shown(rows).currency_id for key, rows in totals.items()}
-    # Creations come first, so that a reversal shows on its cancellation.
-    for fact, added in folding.added(facts):
-        if entry := by_key.get((fact.accrual_id, fact.kind)):
-            if fact.currency_id == currencies[fact.agent_user_id, fact.tenant_id]:
-                entry.added = added
-            else:
+    for fact, added, anomalies in folding.entries(facts):
+        accrual, row = fact.accrual_id, totals.get((fact.agent_user_id, fact.tenant_id))
+        if entry := by_key.get((accrual, fact.kind)):
+            if row and row[0].currency_id != fact.currency_id:
                 entry.set_aside = "other-currency"
-    for anomaly, fact in folding.anomalies(facts):
-        accrual = fact.accrual_id
-        if entry := by_key.get((accrual, CANCELLED)) or by_key.get((accrual, CREATED)):
-            entry.notes.append(anomaly)
+            else:
+                entry.added = added
+        if noted := by_key.get((accrual, CANCELLED)) or by_key.get((accrual, CREATED)):
+            noted.notes += anomalies
+
     created = {fact.accrual_id for fact in facts if fact.kind == CREATED}
     for (accrual, kind), entry in by_key.items():
         if kind in COUNTED_KINDS and accrual not in created and not entry.set_aside:
@@ -147,9 +149,8 @@ def _account_for(
 
 
 def _row(
-    key: RowKey, held: Counters | None, totals: list[Row], entries: list[Entry]
+    key: RowKey, held: Counters | None, ledger: Counters, totals: list[Totals], entries: list[Entry]
 ) -> ExplainedRow:
-    ledger = as_written(Counters.of(shown(totals) if totals else None), held)
     undated = [
         entry.added
         for entry in entries
@@ -159,5 +160,7 @@ def _row(
     ]
     with localcontext(EXACT):
         sums: Added = {name: sum(added[name] for added in undated) for name in COUNTERS}
-    set_aside = [Counters.of(row) for row in folding.set_aside(totals)]
+    set_aside = [
+        Counters.of(line) for line in sorted(totals[1:], key=lambda line: line.currency_id)
+    ]
     return ExplainedRow(*key, held, ledger, ledger == held, set_aside, sums if undated else None)

@@ -2,10 +2,11 @@
 
 from msgspec import Struct, structs
 
-from dataflow.admin.reports import folding
+from dataflow.domain.totals import COUNTERS, Counters
 from dataflow.store import table
 from dataflow.store.connection import Connection, snapshot
-from dataflow.store.table import COUNTERS, AgentRow, Counters, Lifetime, stored, top
+from dataflow.store.rows import totals_of_agents
+from dataflow.store.table import AgentRow, Lifetime, stored, top
 
 __all__ = ["COUNTERS", "AgentRow", "Counters", "Lifetime", "agent", "stored", "top"]
 
@@ -27,9 +28,9 @@ def agent(connection: Connection, agent_id: str) -> Agent:
     """It has no rows if the table doesn't know the agent."""
     with snapshot(connection):
         set_aside = [
-            SetAside(**structs.asdict(Counters.of(row)), tenant_id=row.tenant_id)
-            for _, currencies in sorted(folding.totals(connection, [agent_id]).items())
-            for row in folding.set_aside(currencies)
+            SetAside(**structs.asdict(Counters.of(line)), tenant_id=line.tenant_id)
+            for line in totals_of_agents(connection, [agent_id])
+            if not line.shown
         ]
         rows, lifetime = table.of_agent(connection, agent_id), table.lifetime(connection, agent_id)
     return Agent(agent_id, rows, lifetime, set_aside)

@@ -2,19 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Generator, Iterator
-from contextlib import closing
-from itertools import islice
+from decimal import Decimal
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from dataflow.admin.progress import Advance, silent
-from dataflow.admin.reports import causes, folding
-from dataflow.admin.reports.causes import Excuses
-from dataflow.domain.counters import RowKey
-from dataflow.domain.facts import Fact
-from dataflow.store import explanations, schema, table
+from dataflow.admin.reports import causes
+from dataflow.admin.reports.causes import Known, Reversal
+from dataflow.domain import folding
+from dataflow.domain.columns import batches
+from dataflow.domain.facts import CANCELLED
+from dataflow.domain.rows import Rows
+from dataflow.domain.totals import Counters, RowKey, Totals
+from dataflow.store import explanations, rows, schema, table, whole_ledger
 from dataflow.store.connection import Connection, snapshot
-from dataflow.store.table import Counters
 
 
 class Difference(Struct, gc=False):
@@ -40,71 +41,49 @@ def differences(
     """Every row that isn't the fold of its facts, from one snapshot. It writes nothing."""
     with snapshot(connection):
         tally.shadow = schema.is_shadow(connection)
-        for facts, stored in side_by_side(connection, advance):
-            folded = folding.fold(facts)
-            keys = sorted(folded.keys() | stored.keys())
-            found = []
-            for key in keys:
-                held = stored.get(key)
-                due = as_written(Counters.of(folded.get(key)), held)
-                if due != held:
-                    found.append(Difference(*key, held, due))
-            tally.facts += len(facts)
-            tally.rows += len(keys)
+        folded = whole_ledger.fold(connection, advance)
+        tally.facts = int(folded.records["facts"].sum())
+        for shown in _every_row(connection, folded):
+            changes = rows.changes(connection, shown)
+            found = [Difference(c.agent_user_id, c.tenant_id, c.before, c.after) for c in changes]
+            tally.rows += len(shown)
             tally.differing += len(found)
-            if found and tally.shadow:
-                _add_causes(connection, found, facts)
+            for part in batches(found, 200) if tally.shadow else ():
+                _add_causes(connection, part)
             yield from found
 
 
-def as_written(folded: Counters, held: Counters | None) -> Counters:
-    """The row once the worker has written to it: others set activity times, so those only widen."""
-    if held is None or held == folded:
-        return folded
-    first = filter(None, (folded.first_activity_at, held.first_activity_at))
-    last = filter(None, (folded.last_activity_at, held.last_activity_at))
-    return structs.replace(
-        folded,
-        currency_id=folded.currency_id or held.currency_id,
-        first_activity_at=min(first, default=None),
-        last_activity_at=max(last, default=None),
-    )
+def _every_row(connection: Connection, folded: Rows) -> Iterator[list[Totals]]:
+    """What each row should show: first those that have facts, then the rest of the table."""
+    with_facts: set[int] = set()  # hashes, which take a quarter of the keys' memory
+    for part in folded.whole_rows():
+        shown = [currencies[0] for currencies in part.values() if currencies[0].facts]
+        with_facts.update(hash(line.key) for line in shown)
+        yield shown
+    others = (key for key, _ in table.all_stored(connection) if hash(key) not in with_facts)
+    for keys in batches(others, 10_000):
+        yield [Totals(*key, "", shown=True) for key in keys]
 
 
-def side_by_side(
-    connection: Connection, advance: Advance
-) -> Iterator[tuple[list[Fact], dict[RowKey, Counters]]]:
-    """The facts and the stored rows of one run of agents after another."""
-    with closing(table.all_stored(connection)) as rows:
-        ahead = next(rows, None)
-        for facts in folding.by_agent(connection):
-            last, stored = facts[-1].agent_user_id, {}
-            while ahead and ahead[0][0] <= last:
-                stored[ahead[0]] = ahead[1]
-                ahead = next(rows, None)
-            yield facts, stored
-            advance(int(last[:4], 16), 0xFFFF)  # ids come in order, and most are random
-        while ahead:
-            yield [], dict([ahead, *islice(rows, folding.BATCH)])
-            ahead = next(rows, None)
-
-
-def _add_causes(connection: Connection, found: list[Difference], facts: list[Fact]) -> None:
-    by_row: defaultdict[RowKey, list[Fact]] = defaultdict(list)
-    for fact in facts:
-        by_row[fact.agent_user_id, fact.tenant_id].append(fact)
+def _add_causes(connection: Connection, found: list[Difference]) -> None:
     agents = list({difference.agent_user_id for difference in found})
-    excuses: defaultdict[tuple[str, str | None], Excuses] = defaultdict(Excuses)
+    known: defaultdict[RowKey, Known] = defaultdict(Known)
+    facts = explanations.facts_of_agents(connection, agents)
+    for fact in facts:
+        known[fact.agent_user_id, fact.tenant_id].facts.append(fact)
+    for fact, added, _ in folding.entries(facts):
+        if fact.kind == CANCELLED and (added["won"] or added["accrued"]):
+            reversal = Reversal(Decimal(added["accrued"]).copy_abs(), bool(added["won"]))
+            known[fact.agent_user_id, fact.tenant_id].reversals.append(reversal)
     for fact in explanations.superseded(connection, agents):
-        excuses[fact.agent_user_id, fact.tenant_id].superseded.append(fact)
+        known[fact.agent_user_id, fact.tenant_id].superseded.append(fact)
     withheld = defaultdict(list)
     for letter in explanations.withheld_by_row(connection, agents):
         withheld[letter.agent_user_id, letter.tenant_id].append(letter)
+
     for each in found:
         key = each.agent_user_id, each.tenant_id
         letters = withheld[key] + withheld[each.agent_user_id, None]
-        excuses[key].dead_letters = len(letters)
-        excuses[key].dead_creations = sum(not letter.is_created for letter in letters)
-        each.causes = causes.likely(
-            each.table or Counters(), each.ledger, by_row[key], excuses[key]
-        )
+        known[key].dead_letters = len(letters)
+        known[key].dead_creations = sum(not letter.is_created for letter in letters)
+        each.causes = causes.likely(each.table or Counters(), each.ledger, known[key])

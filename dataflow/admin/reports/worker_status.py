@@ -13,6 +13,7 @@ from dataflow.settings import DatabaseSettings
 from dataflow.store import explanations, positions, runs
 from dataflow.store.connection import Connection, session, snapshot
 from dataflow.store.positions import Position
+from dataflow.worker.survey import intact
 
 Mode = Literal["syncing", "catching up", "live", "stopped"]
 
@@ -68,7 +69,7 @@ def worker(connection: Connection) -> Worker:
 def partitions(connection: Connection, cluster: Cluster) -> list[Partition]:
     """Every partition that Kafka has."""
     topics = cluster.inputs()
-    stored = _positions(connection, topics)  # before the ends, which they could overtake
+    stored = _positions(connection, cluster, topics)  # before the ends, which they could overtake
     starts, ends = cluster.starts(_keys(topics)), cluster.ends(_keys(topics))
     found = []
     for key, end in sorted(ends.items()):
@@ -120,13 +121,8 @@ class _Target:
         self._starts = cluster.starts(self._tips)
 
     def unread(self, connection: Connection) -> dict[PartitionKey, int]:
-        stored = _positions(connection, self._topics)
+        stored = _positions(connection, self._cluster, self._topics)
         reached = self._starts | {key: each.position for key, each in stored.items()}
-        # Past the tip is fine if the log has grown since, but not if it has been replaced.
-        if ahead := [key for key, tip in self._tips.items() if reached[key] > tip]:
-            for key, tip in self._cluster.tips(ahead).items():
-                if reached[key] > tip:
-                    reached[key] = self._starts[key]
         return {key: tip - reached[key] for key, tip in self._tips.items() if reached[key] < tip}
 
 
@@ -134,7 +130,13 @@ def _keys(topics: dict[str, Topic]) -> list[PartitionKey]:
     return [(name, number) for name, topic in topics.items() for number in range(topic.partitions)]
 
 
-def _positions(connection: Connection, topics: dict[str, Topic]) -> dict[PartitionKey, Position]:
-    """Those in the topics as they are now, and not in earlier ones of the same name."""
+def _positions(
+    connection: Connection, cluster: Cluster, topics: dict[str, Topic]
+) -> dict[PartitionKey, Position]:
+    """Those in the logs as they are now, and not in earlier ones of the same name."""
     stored = positions.current(connection, topics)
-    return {each.key: each for each in stored if each.kafka_id == topics[each.topic].kafka_id}
+    try:
+        kept = intact(cluster, topics, stored)
+    except Fatal:  # without READ on the topics, only their ids and ends can be compared
+        kept = intact(cluster, topics, [each._replace(last_read=()) for each in stored])
+    return {each.key: each for each in kept}

@@ -2,8 +2,6 @@
 
 from msgspec import Struct
 
-from dataflow.admin.amend import effects
-from dataflow.admin.amend.effects import RowChange
 from dataflow.admin.amend.record import Author, record
 from dataflow.admin.progress import Advance
 from dataflow.admin.reports import worker_status
@@ -13,7 +11,7 @@ from dataflow.errors import Fatal
 from dataflow.kafka.cluster import Cluster
 from dataflow.kafka.group import Group
 from dataflow.settings import KafkaSettings
-from dataflow.store import adoptions, amendments, positions, runs, shared_table
+from dataflow.store import adoptions, amendments, positions, runs, schema, shared_table
 from dataflow.store.adoptions import GroupOffset
 from dataflow.store.amendments import Offsets
 from dataflow.store.connection import Connection, snapshot
@@ -75,8 +73,7 @@ def adopt(
         group = settings.consumer_group
         plan.number = record(connection, "adopt", f"group {group}", author)
         adoptions.begin(connection, plan.number, group, plan.offsets)
-        changes = [RowChange(d.agent_user_id, d.tenant_id, d.table, d.ledger) for d in plan.rows]
-        effects.write(connection, changes)
+        schema.table(connection).mend(connection)
     return plan
 
 

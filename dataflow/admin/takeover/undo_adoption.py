@@ -4,22 +4,20 @@ from time import monotonic, sleep
 
 from msgspec import Struct, structs
 
-from dataflow.admin.amend import effects
-from dataflow.admin.amend.effects import RowChange
 from dataflow.admin.amend.record import Author, record
 from dataflow.admin.progress import Advance
-from dataflow.admin.reports import folding
-from dataflow.admin.reports.verification import side_by_side
 from dataflow.admin.takeover.adoption import refuse_members
+from dataflow.domain.columns import batches
+from dataflow.domain.totals import Counters
 from dataflow.errors import Fatal, Unavailable
 from dataflow.kafka.cluster import Cluster
 from dataflow.kafka.group import Group
 from dataflow.settings import KafkaSettings
-from dataflow.store import adoptions, amendments, runs
+from dataflow.store import adoptions, amendments, rows, runs, table
 from dataflow.store.adoptions import GroupOffset
 from dataflow.store.amendments import Offsets
 from dataflow.store.connection import Connection, snapshot
-from dataflow.store.table import Counters
+from dataflow.store.rows import RowChange
 
 # Longer than a worker may take to end, with the default REWARDS_STOP_SECONDS.
 _ENDING_SECONDS = 60
@@ -55,7 +53,7 @@ def undo(
             amendments.lock_rows(connection)
             plan = _plan(connection, cluster, settings, advance)
             plan.number = record(connection, "undo-adopt", f"amendment {plan.adoption}", author)
-            effects.write(connection, plan.rows)
+            table.set_rows(connection, {(c.agent_user_id, c.tenant_id): c.after for c in plan.rows})
             adoptions.mark_undone(connection, plan.adoption, plan.number)
     try:
         _await_end_of_mirroring(connection)
@@ -86,26 +84,28 @@ def _plan(
         for each in offsets
         if each.offset < starts[each.key]
     ]
-    rows = [] if last.undone_by else _row_changes(connection, last.amendment, advance)
-    return UndoneAdoption(last.amendment, rows, offsets, expired, last.undone_by)
+    changes = [] if last.undone_by else _row_changes(connection, last.amendment, advance)
+    return UndoneAdoption(last.amendment, changes, offsets, expired, last.undone_by)
 
 
 def _row_changes(connection: Connection, adoption: int, advance: Advance) -> list[RowChange]:
     """Rows that are new since then go to zero. A time that another service has set stays."""
     changes = []
-    for facts, stored in side_by_side(connection, advance):
-        folded = folding.fold(facts)
+    for part in batches(table.all_stored(connection), 10_000):
+        stored = dict(part)
+        ours = {line.key: line for line in rows.totals_of(connection, stored) if line.shown}
         saved = adoptions.saved_rows(connection, adoption, {agent for agent, _ in stored})
         for key, held in stored.items():
-            old = saved.get(key, Counters(held.currency_id))
-            times = effects.forgetting(Counters.of(folded.get(key)), held, instead=old)
-            after = structs.replace(
-                old,
-                first_activity_at=times.first_activity_at,
-                last_activity_at=times.last_activity_at,
-            )
-            if after != held:
+            others = {
+                name: time
+                for name in ("first_activity_at", "last_activity_at")
+                if (time := getattr(held, name)) != getattr(ours.get(key), name, None)
+            }
+            if (
+                after := structs.replace(saved.get(key, Counters(held.currency_id)), **others)
+            ) != held:
                 changes.append(RowChange(*key, held, after))
+        advance(int(part[-1][0][0][:4], 16), 0xFFFF)  # ids come in order, and most are random
     return changes
 
 

@@ -11,9 +11,9 @@ from dataflow.admin.reports.display import csv_cell
 from dataflow.console.web import PAGE, Console, Counter, Cursor, guid, redirect, render
 from dataflow.correction.intake.letters import is_repair
 from dataflow.domain.facts import CANCELLED, CREATED, KINDS, PAID
+from dataflow.domain.totals import COUNTERS
 from dataflow.store import explanations
 from dataflow.store.connection import snapshot
-from dataflow.store.table import COUNTERS
 
 router = APIRouter(prefix="/agents")
 

@@ -6,7 +6,6 @@ from typing import TypeVar, cast
 from msgspec import Struct, structs
 
 from dataflow.admin.amend import effects
-from dataflow.admin.amend.effects import RowChange
 from dataflow.correction.cases import listing
 from dataflow.correction.cases.listing import Case, PastDecision
 from dataflow.correction.cases.records import Plan
@@ -15,8 +14,9 @@ from dataflow.correction.intake.drafts import ACCRUAL, AMOUNT, KIND, Change, Fau
 from dataflow.correction.intake.letters import is_repair
 from dataflow.correction.rules import evidence
 from dataflow.domain.facts import KINDS
-from dataflow.store import mappings, runs
+from dataflow.store import mappings
 from dataflow.store.connection import Connection, snapshot
+from dataflow.store.rows import RowChange
 
 T = TypeVar("T")
 
@@ -49,10 +49,8 @@ def preview(connection: Connection, events: Sequence[Fields]) -> list[RowChange]
     """What the rows would become. Of two events that state one fact, the first counts."""
     distinct = {(terms[ACCRUAL], terms[KIND]): terms for terms in reversed(events)}.values()
     with snapshot(connection):
-        worker, run = Checker(meanings=mappings.meanings(connection)), runs.latest(connection)
-        ledger = evidence.gather(connection, [terms[ACCRUAL] for terms in distinct])
-        edits = [(ledger.stated(terms), worker.fact(terms)) for terms in distinct]
-        return effects.row_changes(connection, edits, shadow=run is not None and run.shadow)
+        worker = Checker(meanings=mappings.meanings(connection))
+        return effects.of(connection, list(map(worker.fact, distinct))).rows
 
 
 def events_of(plans: Iterable[Plan]) -> list[Fields]:

@@ -3,7 +3,6 @@
 from msgspec import Struct, structs
 
 from dataflow.admin.amend import amendments, late_facts
-from dataflow.admin.amend.effects import RowChange
 from dataflow.admin.amend.record import Author
 from dataflow.correction.cases import filing, listing, records
 from dataflow.correction.cases.records import Plan
@@ -21,6 +20,7 @@ from dataflow.domain.spelling import fold_name
 from dataflow.domain.values import Invalid
 from dataflow.store import cases, mappings, runs
 from dataflow.store.connection import Connection
+from dataflow.store.rows import RowChange
 from dataflow.store.sql import queries
 
 

@@ -17,8 +17,8 @@ from dataflow.domain.facts import Fact
 from dataflow.errors import Fatal
 from dataflow.settings import Topics
 from dataflow.store import cases
-from dataflow.store.amendments import lock_ledger
 from dataflow.store.connection import Connection
+from dataflow.store.runs import lock_ledger
 from dataflow.store.sql import queries
 
 

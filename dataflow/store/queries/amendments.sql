@@ -91,11 +91,10 @@ FROM json_populate_recordset(NULL::rewards.agent_performance_facts, :facts::json
 WHERE (conflict.topic_number, conflict.kafka_partition, conflict.kafka_offset)
     = (new.topic_number, new.kafka_partition, new.kafka_offset);
 
--- name: lock_rows(agents)$
--- Of all agents, if that is null. In key order, as the worker takes them.
+-- name: lock_rows()$
+-- In key order, as the worker takes them.
 SELECT count(*) FROM (
     SELECT FROM rewards.agent_performance
-    WHERE :agents::uuid[] IS NULL OR agent_user_id = ANY(:agents::uuid[])
     ORDER BY agent_user_id, tenant_id
     FOR NO KEY UPDATE
 ) AS locked;

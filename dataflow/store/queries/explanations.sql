@@ -1,8 +1,6 @@
--- name: facts_by_agent(kinds, agents)
--- As much of each fact as the rules look at. Of all agents, if that is null.
-SELECT {columns} FROM rewards.agent_performance_facts
-WHERE kind = ANY(:kinds) AND (:agents::uuid[] IS NULL OR agent_user_id = ANY(:agents::uuid[]))
-ORDER BY agent_user_id;
+-- name: facts_of_agents(agents, kinds)
+SELECT * FROM rewards.agent_performance_facts
+WHERE agent_user_id = ANY(:agents::uuid[]) AND kind = ANY(:kinds);
 
 -- name: accruals_of_agent(agent, tenant)$
 SELECT ARRAY(

@@ -1,50 +1,35 @@
 -- name: copy_facts()#
--- Takes JSON arrays without their brackets: JSON and this CSV dialect quote text alike.
-COPY rewards.agent_performance_facts FROM STDIN (FORMAT csv, ESCAPE '\', NULL 'null')
+COPY rewards.agent_performance_facts ({columns}) FROM STDIN (FORMAT binary)
 
 -- name: ledger_is_empty()$
 SELECT NOT EXISTS (SELECT FROM rewards.agent_performance_facts);
 
--- name: count_facts(counted_kinds, since)^
--- All facts, those that count in a row, and those committed after a snapshot.
-SELECT count(*),
-       count(*) FILTER (WHERE kind = ANY(:counted_kinds) AND NOT voided),
-       count(*) FILTER (WHERE commit_number > :since)
-FROM rewards.agent_performance_facts;
+-- name: ledger_pages()$
+SELECT pg_relation_size('rewards.agent_performance_facts') / current_setting('block_size')::int;
 
--- name: facts_since(since)
--- As much of each fact as the rules look at. JSON moves the work from Python to the server.
-SELECT json_build_array(accrual_id, kind, agent_user_id, tenant_id, currency_id, amount,
-                        cancel_reason, completed_at, voided)::text
-FROM rewards.agent_performance_facts
-WHERE commit_number > :since;
+-- name: probe_facts(accruals, until)
+SELECT {columns}
+FROM unnest(:accruals::uuid[]) AS wanted (id), LATERAL (
+    SELECT * FROM rewards.agent_performance_facts WHERE accrual_id = id AND commit_number <= :until
+    OFFSET 0  -- one index probe for each accrual, however stale the table's statistics
+) AS fact;
 
--- name: add_conflicts(conflicts, commit_number)
--- Returns the origins of those that weren't known: a replay meets every conflict again.
--- It also meets each message that an amendment has ruled against, and that message's copies.
-INSERT INTO rewards.agent_performance_conflicts
-SELECT accrual_id, kind, agent_user_id, tenant_id, currency_id, amount, cancel_reason,
-       completed_at, voided, message_id, occurred_at, topic_number, kafka_partition, kafka_offset,
-       :commit_number
-FROM json_populate_recordset(NULL::rewards.agent_performance_facts, :conflicts::json) AS met
-WHERE NOT EXISTS (
-    SELECT FROM rewards.agent_performance_amended_facts AS lost
-    JOIN rewards.agent_performance_amendments ON number = amendment
-    WHERE outcome IN ('superseded', 'overruled')
-      AND (lost.accrual_id, lost.kind, lost.agent_user_id, lost.tenant_id, lost.currency_id)
-        = (met.accrual_id, met.kind, met.agent_user_id, met.tenant_id, met.currency_id)
-      AND (lost.amount, lost.completed_at, lower(translate(lost.cancel_reason, '_-', '')))
-          IS NOT DISTINCT FROM
-          (met.amount, met.completed_at, lower(translate(met.cancel_reason, '_-', '')))
-      AND coalesce(met.occurred_at <= greatest(made_at, lost.occurred_at), true)
-)
-ON CONFLICT DO NOTHING
-RETURNING topic_number, kafka_partition, kafka_offset;
+-- name: scan_for_facts(accruals)
+SELECT {columns} FROM rewards.agent_performance_facts WHERE accrual_id = ANY(:accruals::uuid[]);
 
--- name: add_withheld(messages)!
-INSERT INTO rewards.agent_performance_withheld
-SELECT * FROM json_populate_recordset(NULL::rewards.agent_performance_withheld, :messages::json)
-ON CONFLICT DO NOTHING;
+-- name: facts_on_pages(first, end, kinds)
+SELECT {columns} FROM rewards.agent_performance_facts
+WHERE ctid >= :first::tid AND ctid < :end::tid AND kind = ANY(:kinds);
+
+-- name: accruals_that_may_interact(kinds, created, cancelled)
+SELECT uuid_send(accrual_id) FROM rewards.agent_performance_facts
+WHERE kind = ANY(:kinds)
+GROUP BY accrual_id
+HAVING bool_or(kind = :cancelled) OR NOT bool_or(kind = :created);
+
+-- name: changed_accruals(kinds, since)
+SELECT DISTINCT uuid_send(accrual_id) FROM rewards.agent_performance_facts
+WHERE commit_number > :since AND kind = ANY(:kinds);
 
 -- name: facts_of(accruals, kinds)
 SELECT * FROM rewards.agent_performance_facts
@@ -57,17 +42,42 @@ SELECT * FROM rewards.agent_performance_conflicts
 WHERE accrual_id = ANY(:accruals::uuid[])
 ORDER BY occurred_at NULLS FIRST, commit_number, topic_number, kafka_partition, kafka_offset;
 
--- name: add_unknown_statuses(events, commit_number)!
+-- name: overruled_statements(accruals)
+SELECT lost.*, greatest(made_at, occurred_at) AS until
+FROM rewards.agent_performance_amended_facts AS lost
+JOIN rewards.agent_performance_amendments ON number = amendment
+WHERE accrual_id = ANY(:accruals::uuid[]) AND outcome IN ('superseded', 'overruled');
+
+-- name: add_conflicts(statements, commit_number)
+INSERT INTO rewards.agent_performance_conflicts
+SELECT * FROM json_populate_recordset(
+    json_populate_record(
+        NULL::rewards.agent_performance_conflicts,
+        json_build_object('commit_number', :commit_number::bigint, 'recorded_at', now())
+    ),
+    :statements::json
+)
+ON CONFLICT DO NOTHING
+RETURNING topic_number, kafka_partition, kafka_offset;
+
+-- name: add_unknown_statuses(statements, commit_number)!
 INSERT INTO rewards.agent_performance_unknown_statuses
-SELECT (json_populate_record(NULL::rewards.agent_performance_unknown_statuses, (
-    event || jsonb_build_object('commit_number', :commit_number::bigint, 'recorded_at', now())
-)::json)).*
-FROM jsonb_array_elements(:events::jsonb) AS event
+SELECT * FROM json_populate_recordset(
+    json_populate_record(
+        NULL::rewards.agent_performance_unknown_statuses,
+        json_build_object('commit_number', :commit_number::bigint, 'recorded_at', now())
+    ),
+    :statements::json
+)
 ON CONFLICT DO NOTHING;
 
 -- name: add_cancel_reasons(reasons)
--- Returns those that are new.
 INSERT INTO rewards.agent_performance_cancel_reasons (reason)
 SELECT unnest(:reasons::text[])
 ON CONFLICT DO NOTHING
 RETURNING reason;
+
+-- name: add_withheld(messages)!
+INSERT INTO rewards.agent_performance_withheld
+SELECT * FROM json_populate_recordset(NULL::rewards.agent_performance_withheld, :messages::json)
+ON CONFLICT DO NOTHING;

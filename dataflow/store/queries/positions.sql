@@ -35,14 +35,6 @@ INSERT INTO rewards.agent_performance_gaps
     (topic_number, partition, first_offset, last_offset, accepted_by)
 VALUES (:topic_number, :partition, :first_offset, :last_offset, :accepted_by);
 
--- name: note_dead_lettered(topic, kafka_id, topic_number, partition, dead_lettered_to, last_read)*!
--- True whatever has become of the run, or of the database.
-UPDATE rewards.agent_performance_positions
-SET dead_lettered_to = :dead_lettered_to, last_read = :last_read
-FROM rewards.agent_performance_topics
-WHERE (number, name, kafka_id) = (:topic_number, :topic, :kafka_id)
-  AND (topic_number, partition) = (number, :partition) AND dead_lettered_to < :dead_lettered_to;
-
 -- name: dlq_places(topic, kafka_id)
 -- How far each partition of the DLQ has been filed.
 SELECT partition, position, last_read FROM rewards.agent_performance_dlq_positions

@@ -91,6 +91,7 @@ FROM (VALUES
     ('rewards.agent_performance_unknown_statuses', ARRAY['INSERT']),
     ('rewards.agent_performance_cancel_reasons', ARRAY['SELECT', 'INSERT']),
     ('rewards.agent_performance_mappings', ARRAY['SELECT']),
+    ('rewards.agent_performance_totals', ARRAY['SELECT', 'INSERT', 'UPDATE']),
     ('rewards.agent_performance_gaps', ARRAY['INSERT']),
     ('rewards.agent_performance_topics', ARRAY['SELECT', 'INSERT']),
     ('rewards.agent_performance_positions', ARRAY['SELECT', 'INSERT', 'UPDATE']),
@@ -99,3 +100,7 @@ FROM (VALUES
 WHERE NOT has_any_column_privilege(name, privilege)
 GROUP BY name
 ORDER BY name;
+
+-- name: latest_run_is_shadow()$
+-- It works at every revision.
+SELECT shadow FROM rewards.agent_performance_runs ORDER BY number DESC LIMIT 1;

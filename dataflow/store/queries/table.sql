@@ -51,20 +51,9 @@ LATERAL (
 ORDER BY best.currency_id, score DESC NULLS LAST, best.agent_user_id;
 
 -- name: set_rows(rows)!
--- Unlike the worker's write, this takes activity times as they are given.
-WITH new AS MATERIALIZED (
-    SELECT agent_user_id, tenant_id, {columns}
-    FROM json_populate_recordset(NULL::rewards.agent_performance, :rows::json)
-), updated AS (
-    UPDATE rewards.agent_performance AS stored
-    SET ({columns}) = (SELECT {columns} FROM (SELECT new.*) AS given),
-        version = coalesce(stored.version, 0) + 1,
-        updated_at = now()
-    FROM new
-    WHERE (stored.agent_user_id, stored.tenant_id) = (new.agent_user_id, new.tenant_id)
-    RETURNING stored.agent_user_id, stored.tenant_id
-)
-INSERT INTO rewards.agent_performance (agent_user_id, tenant_id, {columns}, version, updated_at)
-SELECT new.*, 1, now()
-FROM new
-WHERE (agent_user_id, tenant_id) NOT IN (SELECT * FROM updated);
+UPDATE rewards.agent_performance AS stored
+SET ({columns}) = (SELECT {columns} FROM (SELECT new.*) AS given),
+    version = coalesce(stored.version, 0) + 1,
+    updated_at = now()
+FROM json_populate_recordset(NULL::rewards.agent_performance, :rows::json) AS new
+WHERE (stored.agent_user_id, stored.tenant_id) = (new.agent_user_id, new.tenant_id);

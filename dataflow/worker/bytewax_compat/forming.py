@@ -4,11 +4,10 @@ Bytewax notices a dead connection only once it has them all. It then fails, and 
 to whoever came last, so three processes could take turns at restarting for ever.
 """
 
-from threading import Event
-
 import psutil
 
 from dataflow.worker.lifecycle import lifecycle
+from dataflow.worker.state import state
 
 # Far less than a restart takes, so that all have let go before the first is back.
 _LOOK_SECONDS = 0.05
@@ -16,10 +15,10 @@ _LOOK_SECONDS = 0.05
 _Link = tuple[object, object]
 
 
-def restart_if_a_peer_leaves(addresses: str, formed: Event) -> None:
+def restart_if_a_peer_leaves(addresses: str) -> None:
     ports = {address.rpartition(":")[2] for address in addresses.split(";")}
     known: set[_Link] = set()
-    while not formed.wait(_LOOK_SECONDS):
+    while not state.flowing.wait(_LOOK_SECONDS):
         links = _links(ports)
         if known - links.keys():
             links |= _links(ports)  # Linux may skip a line of a list that changes as it is read

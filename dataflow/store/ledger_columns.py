@@ -1,0 +1,134 @@
+"""The ledger in batches of columns, in PostgreSQL's binary form both ways."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import pgpq
+import pyarrow as pa
+
+from dataflow.domain import amounts, batch
+from dataflow.domain.amounts import Array
+from dataflow.domain.batch import Facts
+from dataflow.domain.facts import CANCELLED, COUNTED_KINDS, CREATED, TERMS
+from dataflow.domain.values import MAX_PLACES
+from dataflow.store import ledger
+from dataflow.store.connection import Connection
+from dataflow.store.sql import queries
+
+Fields = tuple[str, ...]
+
+# As much of a fact as the rules look at.
+RULE_FIELDS = tuple(n for n in batch.SCHEMA.names if n in ("accrual_id", "kind", *TERMS, "voided"))
+
+_PAGES_AT_ONCE = 2_000  # about 90,000 facts
+_ACCRUALS_AT_ONCE = 20_000
+_SINCE_1970 = 946_684_800_000_000  # PostgreSQL counts microseconds from 2000
+_NO_TIME = -(2**63)  # its -infinity
+
+# One value that holds a whole column. A result row for each fact would cost ten times as much.
+_AGGREGATES: dict[Any, str] = {
+    batch.GUID: "string_agg(uuid_send({0}), '')",
+    batch.AMOUNT: "convert_to(string_agg({0}::text, ' '), 'UTF8')",
+    batch.TIME: "string_agg(timestamptz_send(coalesce({0}, '-infinity')), '')",
+    pa.bool_(): "string_agg(boolsend({0}), '')",
+    pa.string(): r"convert_to(string_agg(coalesce({0}, ''), E'\n'), 'UTF8')",
+}
+
+
+def append(connection: Connection, batches: Iterable[Facts], commit_number: int) -> None:
+    schema = batch.SCHEMA.append(pa.field("commit_number", pa.int64()))
+    encoder = pgpq.ArrowToPostgresBinaryEncoder(schema)
+    statement = queries.copy_facts.sql.format(columns=", ".join(schema.names))
+    with connection.cursor().copy(statement) as copy:
+        copy.write(encoder.write_header())
+        for facts in batches:
+            columns = [_numerics(c) if c.type == batch.AMOUNT else c for c in facts.columns]
+            columns.append(pa.array(np.full(len(facts), commit_number)))
+            copy.write(encoder.write_batch(pa.RecordBatch.from_arrays(columns, schema=schema)))
+        copy.write(encoder.finish())
+
+
+def look_up(
+    connection: Connection, accruals: Array, fields: Fields = RULE_FIELDS, until: int = 2**63 - 1
+) -> Facts:
+    """These accruals' facts up to a commit, by the index. Their ids are rows of two words."""
+    ids = _uuid_array(accruals)
+    return _read(connection, queries.probe_facts, fields, accruals=ids, until=until)
+
+
+def counted_facts(connection: Connection, fields: Fields) -> Iterator[Facts]:
+    """Every creation, payment and cancellation, in no order. Needs a snapshot."""
+    for first in range(0, queries.ledger_pages(connection), _PAGES_AT_ONCE):
+        pages = {"first": f"({first},0)", "end": f"({first + _PAGES_AT_ONCE},0)"}
+        yield _read(connection, queries.facts_on_pages, fields, kinds=list(COUNTED_KINDS), **pages)
+
+
+def facts_that_may_interact(connection: Connection, fields: Fields) -> Iterator[Facts]:
+    """Whole accruals: those that have a cancellation, or lack a creation. Needs a snapshot."""
+    query, is_indexed = queries.accruals_that_may_interact, ledger.has_indexes(connection)
+    for ids in _accruals(connection, query, created=CREATED, cancelled=CANCELLED):
+        if is_indexed:
+            yield look_up(connection, ids, fields)
+        else:
+            yield _read(connection, queries.scan_for_facts, fields, accruals=_uuid_array(ids))
+
+
+def changed_accruals(
+    connection: Connection, fields: Fields, since: int
+) -> Iterator[tuple[Facts, Facts]]:
+    """Whole accruals with a counted fact after that commit: as they are, and as they were then."""
+    for ids in _accruals(connection, queries.changed_accruals, since=since):
+        yield look_up(connection, ids, fields), look_up(connection, ids, fields, until=since)
+
+
+def _accruals(connection: Connection, query: Any, **parameters: Any) -> Iterator[Array]:
+    with connection.cursor("accruals", binary=True) as cursor:
+        cursor.execute(query.sql, {"kinds": list(COUNTED_KINDS), **parameters})
+        while found := cursor.fetchmany(_ACCRUALS_AT_ONCE):
+            yield np.frombuffer(b"".join([each for (each,) in found]), np.uint64)
+
+
+def _read(connection: Connection, query: Any, fields: Fields, **parameters: Any) -> Facts:
+    schema = pa.schema([batch.SCHEMA.field(name) for name in fields])
+    columns = ", ".join(_AGGREGATES[field.type].format(field.name) for field in schema)
+    with connection.cursor(binary=True) as cursor:
+        (row,) = cursor.execute(query.sql.format(columns=columns), parameters).fetchall()
+    if row[0] is None:
+        return pa.RecordBatch.from_pylist([], schema)
+    return pa.RecordBatch.from_arrays(list(map(_column, schema.types, row)), schema=schema)
+
+
+def _column(kind: pa.DataType, data: bytes) -> "pa.Array[Any]":
+    if kind == batch.GUID:
+        return batch.packed(np.frombuffer(data, np.uint64).reshape(-1, 2))
+    if kind == batch.AMOUNT:
+        return batch.packed(amounts.parse(data.replace(b" ", b"\0") + b"\0")[0])
+    if kind == batch.TIME:
+        times = np.frombuffer(data, ">i8")
+        return pa.array(times + _SINCE_1970, batch.TIME, mask=times == _NO_TIME)
+    if kind == pa.bool_():
+        return pa.array(np.frombuffer(data, np.bool_))
+    # Stored text is printable and never empty, so a newline can part values, and nothing is null.
+    ends = np.flatnonzero(np.frombuffer(data + b"\n", np.uint8) == ord("\n"))
+    offsets = np.concatenate([[0], ends - np.arange(len(ends))]).astype(np.int32)
+    present = np.packbits(np.diff(offsets) > 0, bitorder="little")
+    buffers: list[Any] = [
+        pa.py_buffer(each) for each in (present, offsets, data.replace(b"\n", b""))
+    ]
+    return pa.Array.from_buffers(pa.string(), len(ends), buffers)
+
+
+def _numerics(column: "pa.Array[Any]") -> "pa.Array[Any]":
+    """A numeric is four 16-bit numbers, then digits in base 10,000. Spare zeros do no harm."""
+    given, digits = batch.amounts_in(column), 2 * amounts.LIMBS
+    numerics = np.zeros((len(given), 4 + digits), ">i2")
+    numerics[:, :2] = digits, digits - MAX_PLACES // 4 - 1  # how many, and the first one's power
+    numerics[:, 3] = given[:, amounts.PLACES]
+    for limb in amounts.used(given):
+        numerics[:, 4 + 2 * limb], numerics[:, 5 + 2 * limb] = np.divmod(given[:, limb], 10_000)
+    return batch.packed(numerics)
+
+
+def _uuid_array(ids: Array) -> str:
+    return "{" + ids.tobytes().hex(",", 16) + "}"
