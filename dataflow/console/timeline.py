@@ -41,4 +41,6 @@ def advanced(connection: Connection, known: Timeline) -> Timeline:
             days = currencies.setdefault(step.currency_id, {})
             accrued, paid = days.get(day, (0, 0))
             days[day] = accrued + step.accrued, paid + step.paid
+            if not any(days[day]):
+                del days[day]
     return Timeline(run.commit_number, amendment, currencies)
