@@ -7,8 +7,6 @@ person takes the open cases in turn, and each is first tried again with what has
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
-from dataflow.admin.reports.folding import fold
-
 from bench.correction.faults import MAPPINGS, Spoilt, World, spoil
 from dataflow.admin.backfill.message import DEFAULT_TOPICS
 from dataflow.correction.intake.checker import Checker
@@ -24,6 +22,7 @@ from dataflow.correction.model.scorer import Model
 from dataflow.correction.model.teaching import teach
 from dataflow.correction.rules.decisions import Decision, by_rules
 from dataflow.correction.rules.repairs import Evidence, Rules
+from dataflow.domain import folding
 from dataflow.domain.facts import CREATED
 from dataflow.store.cases import Engagement
 
@@ -99,10 +98,10 @@ def _arrive(ledger: Evidence, cases: list[Spoilt]) -> None:
 
 
 def _directory(world: World) -> Directory:
-    rows = fold([fact for facts in world.history for fact in facts])
+    rows = folding.totals([fact for facts in world.history for fact in facts])
     return Directory(
-        Engagement(*key, r.currency_id, r.creations, r.first_activity_at, r.last_activity_at)
-        for key, r in rows.items()
+        Engagement(*r.key, r.currency_id, r.creations, r.first_activity_at, r.last_activity_at)
+        for r in rows
     )
 
 
