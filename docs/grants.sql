@@ -20,11 +20,14 @@ GRANT INSERT ON agent_performance_withheld, agent_performance_gaps TO :"worker";
 GRANT INSERT ON agent_performance_unknown_statuses TO :"worker";
 GRANT SELECT, INSERT ON agent_performance_cancel_reasons TO :"worker";
 GRANT SELECT ON agent_performance_mappings TO :"worker";
+GRANT SELECT, INSERT, UPDATE, DELETE ON agent_performance_totals TO :"worker";
+GRANT UPDATE (kafka_id) ON agent_performance_topics TO :"worker";
 
 -- Looking at rows, facts and cases.
 GRANT SELECT
     ON agent_performance, agent_performance_facts, agent_performance_conflicts,
-       agent_performance_topics, agent_performance_runs,
+       agent_performance_totals, agent_performance_topics, agent_performance_runs,
+       agent_performance_standing_rules,
        agent_performance_unknown_statuses, agent_performance_cancel_reasons,
        agent_performance_cases, agent_performance_decisions, agent_performance_mappings
     TO :"corrector", :"console", :"reader";
@@ -32,9 +35,8 @@ GRANT SELECT
 -- Asking questions: status, show, top, explain and verify.
 GRANT SELECT
     ON agent_performance_summary, agent_performance_positions, agent_performance_withheld,
-       agent_performance_amendments, agent_performance_amended_facts, agent_performance_findings
+       agent_performance_amendments, agent_performance_amended_facts
     TO :"console", :"reader";
-GRANT INSERT, UPDATE ON agent_performance_findings TO :"console";
 
 -- Filing and deciding cases.
 GRANT INSERT, UPDATE ON agent_performance_cases TO :"corrector", :"console";
@@ -46,8 +48,8 @@ GRANT SELECT (number), INSERT ON agent_performance_amendments TO :"corrector", :
 GRANT INSERT ON agent_performance_amended_facts TO :"corrector", :"console";
 GRANT UPDATE ON agent_performance_facts TO :"corrector", :"console";
 GRANT DELETE ON agent_performance_conflicts TO :"corrector", :"console";
-GRANT INSERT, UPDATE ON agent_performance TO :"corrector", :"console";
-GRANT UPDATE (amended, ending) ON agent_performance_runs TO :"corrector", :"console";
+GRANT INSERT, UPDATE ON agent_performance, agent_performance_totals TO :"corrector", :"console";
+GRANT UPDATE (amended) ON agent_performance_runs TO :"corrector", :"console";
 
 -- Learning from decisions.
 GRANT UPDATE (to_study) ON agent_performance_decisions TO :"corrector";
