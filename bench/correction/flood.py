@@ -79,7 +79,7 @@ def _send(brokers: str, letters: int) -> int:
 
     world = World(0)
     cases = (KINDS[kind](world) for kind in cycle(_FAULTS))
-    for case in islice((each for each in cases if each.decidable and each.siblings), letters):
+    for case in islice((each for each in cases if each.siblings), letters):
         send(case.truth, case.value)
         send(case.siblings[0], encode(payload(case.siblings[0])))
     producer.flush()
