@@ -3,29 +3,15 @@
 import secrets
 from hashlib import sha256
 from ipaddress import ip_address
-from pathlib import Path
 from time import monotonic
-from typing import Final, NamedTuple
+from typing import Final
 
 from starlette.requests import Request
 
 from dataflow.console.settings import ConsoleSettings
-from dataflow.errors import Fatal
+from dataflow.console.tokens import ROLES, Person, is_name, read_tokens
 
-ROLES: Final = ("reviewer", "reader")  # the stronger first
 SIGN_IN_SECONDS: Final = 12 * 3600
-
-_SHORTEST_TOKEN = 16
-_LONGEST_NAME = 200
-
-
-class Person(NamedTuple):
-    name: str
-    role: str
-
-    @property
-    def may_decide(self) -> bool:
-        return self.role == "reviewer"
 
 
 class Gate:
@@ -35,7 +21,7 @@ class Gate:
         self._signed_in: dict[str, tuple[Person, float]] = {}
         self.has_proxy = bool(settings.console_proxy_networks)
         self.made_token: str | None = None
-        tokens = _read_tokens(settings.console_tokens) if settings.console_tokens else {}
+        tokens = read_tokens(settings.console_tokens) if settings.console_tokens else {}
         if not tokens and not self.has_proxy:
             self.made_token = secrets.token_urlsafe(24)
             tokens = {self.made_token: Person("operator", "reviewer")}
@@ -75,40 +61,7 @@ class Gate:
         name = names[0].encode("latin-1").decode(errors="replace").strip()
         held = {each.strip() for each in roles[0].split(",")}
         role = next((each for each in ROLES if each in held), None)
-        return Person(name, role) if role and _is_name(name) else None
-
-
-def _read_tokens(path: Path) -> dict[str, Person]:
-    """No error quotes a line, which holds a secret."""
-    try:
-        lines = path.read_text(encoding="utf-8-sig").splitlines()
-    except (OSError, UnicodeError) as error:
-        cause = error.strerror if isinstance(error, OSError) else "it isn't UTF-8"
-        raise Fatal(f"REWARDS_CONSOLE_TOKENS: the file can't be read: {cause}") from None
-    tokens: dict[str, Person] = {}
-    for number, line in enumerate(lines, 1):
-        words = line.split()
-        if not words or words[0].startswith("#"):
-            continue
-        role, name, token = words[0], " ".join(words[1:-1]), words[-1]
-        problems = {
-            "put a comment on a line of its own": any(word.startswith("#") for word in words),
-            "write ROLE NAME TOKEN": not _is_name(name),
-            "the role must be reader or reviewer": role not in ROLES,
-            f"a token needs {_SHORTEST_TOKEN} characters or more": len(token) < _SHORTEST_TOKEN,
-            "a token must be ASCII": not token.isascii(),
-            "an earlier line has the same token": token in tokens,
-        }
-        if problem := next((text for text, found in problems.items() if found), None):
-            raise Fatal(f"REWARDS_CONSOLE_TOKENS: line {number}: {problem}")
-        tokens[token] = Person(name, role)
-    if not tokens:
-        raise Fatal("REWARDS_CONSOLE_TOKENS: the file has no ROLE NAME TOKEN line")
-    return tokens
-
-
-def _is_name(name: str) -> bool:
-    return 0 < len(name) <= _LONGEST_NAME and name.isprintable()
+        return Person(name, role) if role and is_name(name) else None
 
 
 def _digest(token: str) -> bytes:

@@ -9,11 +9,12 @@ from fastapi import Path as InPath
 from fastapi.responses import HTMLResponse, RedirectResponse
 
 from dataflow.console import wording
-from dataflow.console.access import Gate, Person
+from dataflow.console.access import Gate
 from dataflow.console.background import Background
 from dataflow.console.database import Database
 from dataflow.console.forms import ONE_LINE, Protected
 from dataflow.console.reviews import Reviews
+from dataflow.console.tokens import Person
 from dataflow.correction.intake.drafts import FIELDS
 from dataflow.correction.intake.letters import is_repair
 from dataflow.domain import values

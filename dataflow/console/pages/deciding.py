@@ -5,10 +5,10 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
 
 from dataflow.admin.amend.record import Author
-from dataflow.console.access import Person
 from dataflow.console.database import rows_named
 from dataflow.console.forms import Decide, Protected
 from dataflow.console.reviews import Review
+from dataflow.console.tokens import Person
 from dataflow.console.web import CaseId, Cause, Console, Reviewer, redirect, render
 from dataflow.correction.cases import listing
 from dataflow.correction.intake.drafts import AGENT, REASON
