@@ -22,6 +22,7 @@ from dataflow.console.access import SIGN_IN_SECONDS, Gate
 from dataflow.console.background import Background
 from dataflow.console.database import Database
 from dataflow.console.pages import agents, cases, deciding, overview, sign_in
+from dataflow.console.prefix import PrefixMiddleware
 from dataflow.console.reviews import Reviews
 from dataflow.console.settings import ConsoleSettings
 from dataflow.correction.cases.listing import NoSuchCase
@@ -85,6 +86,7 @@ def create(settings: ConsoleSettings, gate: Gate) -> FastAPI:
         max_age=SIGN_IN_SECONDS,
         https_only=settings.console_https,
     )
+    app.add_middleware(PrefixMiddleware, configured=settings.console_path_prefix)
     return app
 
 

@@ -30,7 +30,7 @@ class Watch(Generic[T]):
         readings: Callable[[Connection], Iterator[T]],
     ) -> None:
         self.value: T | None = None
-        self.trouble: str | None = None
+        self.error: str | None = None
         self._settings, self._stopping, self._readings = settings, stopping, readings
         Thread(target=self._run, daemon=True).start()
 
@@ -40,13 +40,13 @@ class Watch(Generic[T]):
                 with session(self._settings) as connection:
                     self._follow(self._readings(connection))
             except Exception as error:
-                self.value, self.trouble = None, errors.told(error, already=self.trouble)
+                self.value, self.error = None, errors.told(error, already=self.error)
                 self._stopping.wait(_PAUSE_SECONDS)
 
     def _follow(self, readings: Iterator[T]) -> None:
         began = monotonic()
         for reading in readings:
-            self.value, self.trouble = reading, None
+            self.value, self.error = reading, None
             # A costly reading is taken less often, so that the worker keeps the database.
             pause = min(max(_PAUSE_SECONDS, 10 * (monotonic() - began)), _LONGEST_PAUSE_SECONDS)
             if self._stopping.wait(pause):

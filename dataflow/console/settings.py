@@ -1,5 +1,6 @@
 """The console's settings: the worker's, and who may come in."""
 
+import re
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
 from typing import Annotated, Self
@@ -7,15 +8,24 @@ from typing import Annotated, Self
 from pydantic import field_validator, model_validator
 from pydantic_settings import NoDecode
 
+from dataflow.console import prefix
 from dataflow.settings import Settings
 
 
 class ConsoleSettings(Settings):
     console_tokens: Path | None = None
     console_https: bool = False
+    console_path_prefix: str = ""
     console_proxy_name_header: str | None = None
     console_proxy_role_header: str | None = None
     console_proxy_networks: Annotated[tuple[IPv4Network | IPv6Network, ...], NoDecode] = ()
+
+    @field_validator("console_path_prefix")
+    @classmethod
+    def _prefix(cls, path: str) -> str:
+        if not re.fullmatch(prefix.PATTERN, path := path.removesuffix("/")):
+            raise ValueError("write a path that starts with a slash, such as /performance")
+        return path
 
     @field_validator("console_proxy_networks", mode="before")
     @classmethod

@@ -8,7 +8,7 @@ from fastapi import Depends, HTTPException, Query, Request
 from fastapi import Path as InPath
 from fastapi.responses import HTMLResponse, RedirectResponse
 
-from dataflow.console import wording
+from dataflow.console import prefix, wording
 from dataflow.console.access import Gate
 from dataflow.console.background import Background
 from dataflow.console.database import Database
@@ -85,7 +85,7 @@ def render(request: Request, name: str, status: int = 200, **context: object) ->
         csrf=Protected.of(request)["csrf_token"](id=False),
         **context,
     )
-    return HTMLResponse(page, status)
+    return HTMLResponse(prefix.in_page(request, page), status)
 
 
 def redirect(url: str) -> RedirectResponse:

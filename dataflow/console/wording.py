@@ -8,6 +8,7 @@ from dataflow.admin.reports.display import age, figure, percent
 from dataflow.correction.cases.listing import CONFLICT
 from dataflow.correction.intake import drafts
 from dataflow.domain.facts import EXACT
+from dataflow.domain.values import respell_guid
 
 _LABELS = {
     drafts.ACCRUAL: "Accrual",
@@ -20,6 +21,7 @@ _LABELS = {
     drafts.REASON: "Cancel reason",
     "CommissionAmount": "Commission",
 }
+_PAGES = {"agent": "agents", "agency": "agencies", "accrual": "accruals"}
 _PROBLEMS = {"not-json": "not JSON", "number": "sent as a number", "no-offset": "no time zone"}
 
 
@@ -58,4 +60,11 @@ def group_url(cause: str) -> str:
     return f"/cases/group?{urlencode({'cause': cause})}"
 
 
-FILTERS = (figure, step, moment, age, percent, counted, label, problem, headline, group_url)
+def id_url(value: str, kind: str) -> str:
+    """The page of an id. What isn't a GUID has no page of its own, and is searched for."""
+    if kind in _PAGES and (guid := respell_guid(value)):
+        return f"/{_PAGES[kind]}/{guid}"
+    return f"/search?{urlencode({'q': value})}"
+
+
+FILTERS = (figure, step, moment, age, percent, counted, label, problem, headline, group_url, id_url)

@@ -134,7 +134,7 @@ def test_console_serves_its_pages(office, deployment, deal):
     for path in "/", agent, f"{agent}/facts.csv", "/cases", f"/cases/{case.id}", "/history":
         page(path)
     console.kill()
-    assert console.logged("console-trouble") == []
+    assert console.logged("console-error") == []
 
 
 def test_reader_asks_every_question(office, deal):

@@ -22,7 +22,7 @@ def groups(request: Request, console: Console) -> Response:
         "cases",
         groups=[group for group in found if group.state == "open"],
         on_their_way=sum(group.cases for group in found if group.state == "repaired"),
-        trouble=console.background.intake.trouble,
+        error=console.background.intake.error,
     )
 
 

@@ -18,6 +18,15 @@ document.addEventListener("keydown", (event) => {
   target.click();
 });
 
+document.addEventListener("click", async ({ target }) => {
+  if (!target.dataset.copy) return;
+  // Browsers offer the clipboard only to pages that came over TLS or from this machine.
+  if (!navigator.clipboard) return prompt("Copy the id:", target.dataset.copy);
+  await navigator.clipboard.writeText(target.dataset.copy);
+  target.classList.add("copied");
+  setTimeout(() => target.classList.remove("copied"), 1500);
+});
+
 let shown = document.querySelector("main").outerHTML;
 
 async function update() {
