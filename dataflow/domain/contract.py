@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from msgspec import json
 
 from dataflow.domain import batch, values
@@ -20,7 +21,8 @@ from dataflow.domain.facts import Carries as Carries
 from dataflow.domain.spelling import Fields, fold_name
 from dataflow.domain.values import Invalid, text, unusable
 
-# What people have said that a name means, by its field and its folded form.
+# What people have said that a value means, by its field and the value: a ToStatus or CancelReason
+# in its folded form, and a TenantId or CommissionAmount.CurrencyId in its stored form.
 Meanings = Mapping[tuple[str, str], str]
 
 _STATUSES = {fold_name(status): status for status in STATUSES}
@@ -72,6 +74,9 @@ class Contract:
         self._currencies = currencies
         self._guid_currencies = guid_currencies
         self._meanings = meanings or {}
+        moves = {old: new for (field, old), new in self._meanings.items() if field == "TenantId"}
+        self._old_tenants = batch.packed(batch.guid_words(list(moves)))
+        self._new_tenants = batch.packed(batch.guid_words(list(moves.values())))
 
     def read_batch(
         self, carries: Sequence[Carries], events: Events, source: Source | None = None
@@ -82,7 +87,7 @@ class Contract:
         if not all(events["CurrencyId"]):  # otherwise every CommissionAmount is an object
             check.each(_money, events["CommissionAmount"])
         agents = check.guids("AgentUserId", events["AgentUserId"])
-        tenants = check.guids("TenantId", events["TenantId"])
+        tenants = self._tenants(check.guids("TenantId", events["TenantId"]))
         currencies = check.labels(self._currency, events["CurrencyId"])
 
         topics, given = Labels.of(list(carries)), Labels.of(events["ToStatus"])
@@ -140,8 +145,15 @@ class Contract:
             raise outcome
         return outcome
 
+    def _tenants(self, given: "pa.Array[Any]") -> "pa.Array[Any]":
+        if not len(self._old_tenants):
+            return given
+        moved = self._new_tenants.take(pc.index_in(given, self._old_tenants))
+        return moved.fill_null(given)
+
     def _currency(self, given: Any) -> str:
         currency = values.currency(given)
+        currency = self._meanings.get(("CommissionAmount.CurrencyId", currency), currency)
         if self._currencies and currency not in self._currencies:
             raise Invalid("CommissionAmount.CurrencyId", "not-allowed")
         if self._guid_currencies and not values.is_stored_guid(currency):

@@ -205,3 +205,16 @@ def test_text_is_made_storable(text):
     for stored in (fact.message_id, fact.cancel_reason):
         assert stored.isprintable()
         assert len(stored) <= 256
+
+
+def test_outdated_tenant_is_read_as_the_one_that_it_is_mapped_to():
+    other = created("1", tenant=DEAL.agent)
+    contract = Contract(meanings={("TenantId", str(DEAL.tenant)): OTHER_ID})
+    events = unwrap([other.value(), DEAL.value(TenantId=DEAL.tenant.hex.upper())])
+    tenants = [fact.tenant_id for fact in contract.read(["either"] * 2, events)]
+    assert tenants == [str(other.tenant), OTHER_ID]
+
+
+def test_outdated_currency_is_mapped_before_the_allow_list_is_asked():
+    contract = Contract({"RUB"}, meanings={("CommissionAmount.CurrencyId", "RUR"): "RUB"})
+    assert read(money(currency="rur"), contract=contract).currency_id == "RUB"
