@@ -51,6 +51,9 @@ GRANT DELETE ON agent_performance_conflicts TO :"corrector", :"console";
 GRANT INSERT, UPDATE ON agent_performance, agent_performance_totals TO :"corrector", :"console";
 GRANT UPDATE (amended) ON agent_performance_runs TO :"corrector", :"console";
 
+-- Signing in.
+GRANT SELECT, INSERT, DELETE ON agent_performance_sign_ins TO :"console";
+
 -- Learning from decisions.
 GRANT UPDATE (to_study) ON agent_performance_decisions TO :"corrector";
 GRANT SELECT, INSERT ON agent_performance_lessons TO :"corrector";

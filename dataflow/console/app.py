@@ -1,6 +1,5 @@
 """The web app, wired together."""
 
-import secrets
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
 from http import HTTPStatus
@@ -15,10 +14,9 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 from starlette.middleware.base import RequestResponseEndpoint
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
-from starlette.middleware.sessions import SessionMiddleware
 
-from dataflow.console import api, errors, web
-from dataflow.console.access import SIGN_IN_SECONDS, Gate
+from dataflow.console import api, cookies, errors, web
+from dataflow.console.access import Gate
 from dataflow.console.background import Background
 from dataflow.console.database import Database
 from dataflow.console.pages import agents, cases, deciding, overview, sign_in
@@ -34,6 +32,14 @@ _HEADERS = {
     ),
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
+}
+_TITLES = {
+    400: "That wasn't understood",
+    401: "You aren't signed on",
+    403: "That isn't allowed",
+    404: "There is no such page",
+    500: "Something went wrong",
+    503: "The console can't answer now",
 }
 
 
@@ -69,23 +75,18 @@ def create(settings: ConsoleSettings, gate: Gate) -> FastAPI:
 
     app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
     app.include_router(api.router)
-    app.include_router(sign_in.router, include_in_schema=False)
+    app.state.has_tls = settings.console_https
+    own_forms = Depends(cookies.refuse_forgery)
+    app.include_router(sign_in.router, include_in_schema=False, dependencies=[own_forms])
     for pages in (overview, agents, cases, deciding):
         app.include_router(
-            pages.router, include_in_schema=False, dependencies=[Depends(web.visitor)]
+            pages.router, include_in_schema=False, dependencies=[Depends(web.visitor), own_forms]
         )
 
     for kind in (HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _refuse)
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=_MAX_BODY_BYTES)
     app.middleware("http")(_guard)
-    app.add_middleware(
-        SessionMiddleware,
-        secret_key=secrets.token_urlsafe(),
-        session_cookie="agent_performance",
-        max_age=SIGN_IN_SECONDS,
-        https_only=settings.console_https,
-    )
     app.add_middleware(PrefixMiddleware, configured=settings.console_path_prefix)
     return app
 
@@ -106,7 +107,7 @@ async def _refuse(request: Request, error: Exception) -> Response:
         case HTTPException():
             status, text, headers = error.status_code, error.detail, error.headers
         case RequestValidationError():
-            status, text = 400, "; ".join(f"{e['loc'][-1]}: {e['msg']}" for e in error.errors())
+            status, text = 400, "Part of this address or form isn't one that the console knows."
         case NoSuchCase():
             status, text = 404, str(error)
         case _:
@@ -114,9 +115,16 @@ async def _refuse(request: Request, error: Exception) -> Response:
 
     if request.url.path.startswith("/api/"):
         return JSONResponse({"detail": text}, status, headers)
+    is_form = request.method != "GET"
     if status == 401 and not request.app.state.parts.gate.has_proxy:
         wanted = f"{request.url.path}?{request.url.query}".removesuffix("?")
-        if request.method == "GET" and wanted != "/":
-            return web.redirect(f"/sign-in?{urlencode({'next': wanted})}")
-        return web.redirect("/sign-in")
-    return web.render(request, "error", status, title=HTTPStatus(status).phrase, text=text)
+        query = {"unsent": "true"} if is_form else {} if wanted == "/" else {"next": wanted}
+        return web.redirect(f"/sign-in?{urlencode(query)}".removesuffix("?"))
+    return web.render(
+        request,
+        "error",
+        status,
+        title=_TITLES.get(status, "That can't be done"),
+        text="" if text == HTTPStatus(status).phrase else text,
+        retries=status >= 500 and not is_form,
+    )

@@ -1,44 +1,66 @@
 """The connections that requests share."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+from contextlib import contextmanager, suppress
+from threading import BoundedSemaphore
 
-from psycopg_pool import ConnectionPool
+import psycopg
+from psycopg.pq import TransactionStatus
 
 from dataflow.correction.intake.drafts import AGENT, TENANT, Fields
+from dataflow.errors import Unavailable
 from dataflow.settings import DatabaseSettings
 from dataflow.store import table
 from dataflow.store.connection import Connection, connect, translated
 
+_CONNECTIONS = 8
 _PATIENCE_SECONDS = 10
 
 
 class Database:
-    def __init__(self, settings: DatabaseSettings) -> None:
-        class Pooled(Connection):
-            @classmethod
-            def connect(cls, *_: Any, **__: Any) -> Any:
-                return connect(settings, "agent-performance console", _PATIENCE_SECONDS)
+    """A request connects for itself if no connection is idle.
 
-        self._pool = ConnectionPool(
-            connection_class=Pooled,
-            min_size=2,
-            max_size=8,
-            timeout=3,
-            reconnect_timeout=3,  # or its pauses would grow, and outlast the outage
-            check=ConnectionPool.check_connection,
-            open=True,
-        )
+    psycopg_pool reconnects in the background, after pauses, and so fails requests for some
+    seconds after an outage is over.
+    """
+
+    def __init__(self, settings: DatabaseSettings) -> None:
+        self._settings = settings
+        self._idle: list[Connection] = []
+        self._free = BoundedSemaphore(_CONNECTIONS)
 
     @contextmanager
     def session(self) -> Iterator[Connection]:
         """Raises Unavailable, Stale or Fatal."""
-        with translated(), self._pool.connection() as connection:
-            yield connection
+        if not self._free.acquire(timeout=_PATIENCE_SECONDS):
+            raise Unavailable("postgres", "all the console's connections are busy")
+        try:
+            connection = self._take()
+            try:
+                with translated():
+                    yield connection
+            finally:
+                if connection.info.transaction_status == TransactionStatus.IDLE:
+                    self._idle.append(connection)
+                else:
+                    connection.close()
+        finally:
+            self._free.release()
 
     def close(self) -> None:
-        self._pool.close()
+        with suppress(IndexError):
+            while True:
+                self._idle.pop().close()
+
+    def _take(self) -> Connection:
+        with suppress(IndexError):
+            connection = self._idle.pop()
+            with suppress(psycopg.Error, Unavailable):
+                connection.execute("")
+                return connection
+            connection.close()
+            self.close()  # the others are as old
+        return connect(self._settings, "agent-performance console", _PATIENCE_SECONDS)
 
 
 def rows_named(connection: Connection, terms: Fields) -> list[table.AgentRow]:

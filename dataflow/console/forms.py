@@ -1,47 +1,25 @@
-"""The forms. Each carries a token that ties it to the session that was shown it."""
+"""The forms."""
 
-import secrets
-from datetime import timedelta
 from typing import Any, Self
 
 from fastapi import HTTPException, Request
-from starlette.datastructures import FormData
-from wtforms import Form, IntegerField, PasswordField, RadioField, StringField
-from wtforms.csrf.session import SessionCSRF
+from wtforms import Form, IntegerField, RadioField, StringField
 from wtforms.validators import Length, NumberRange, Optional, Regexp
 
-from dataflow.console.access import SIGN_IN_SECONDS
 from dataflow.correction.intake.drafts import FIELDS
 
 ONE_LINE = r"^[^\x00-\x1f]*$"
 
 
 class Protected(Form):
-    class Meta:
-        csrf = True
-        csrf_class = SessionCSRF
-        csrf_secret = secrets.token_bytes()
-        csrf_time_limit = timedelta(seconds=SIGN_IN_SECONDS)
-
-    @classmethod
-    def of(cls, request: Request, posted: FormData | None = None) -> Self:
-        return cls(posted, meta={"csrf_context": request.session})
-
     @classmethod
     async def posted(cls, request: Request) -> Self:
         """A dependency: the request's form, valid."""
-        form = cls.of(request, await request.form(max_files=0, max_fields=50))
+        form = cls(await request.form(max_files=0, max_fields=50))
         if form.validate():
             return form
         errors: dict[Any, Any] = form.errors
-        if "csrf_token" in errors:
-            raise HTTPException(403, "That form has expired. Go back, reload it and try again.")
         raise HTTPException(400, " ".join(f"{name}: {why[0]}" for name, why in errors.items()))
-
-
-class SignIn(Protected):
-    token = PasswordField(default="")
-    next = StringField(default="/")
 
 
 class Decide(Protected):

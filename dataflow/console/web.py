@@ -7,12 +7,13 @@ import jinja2
 from fastapi import Depends, HTTPException, Query, Request
 from fastapi import Path as InPath
 from fastapi.responses import HTMLResponse, RedirectResponse
+from markupsafe import Markup
 
-from dataflow.console import prefix, wording
+from dataflow.console import cookies, prefix, wording
 from dataflow.console.access import Gate
 from dataflow.console.background import Background
 from dataflow.console.database import Database
-from dataflow.console.forms import ONE_LINE, Protected
+from dataflow.console.forms import ONE_LINE
 from dataflow.console.reviews import Reviews
 from dataflow.console.tokens import Person
 from dataflow.correction.intake.drafts import FIELDS
@@ -51,10 +52,18 @@ async def parts(request: Request) -> Parts:
 Console = Annotated[Parts, Depends(parts)]
 
 
-async def visitor(request: Request, console: Console) -> Person:
-    if person := console.gate.visitor(request):
+def visitor(request: Request, console: Console) -> Person:
+    gate = console.gate
+    if person := gate.visitor(request, console.database):
+        request.state.person = person
         return person
-    raise HTTPException(401, "Sign in first.")
+    if name := gate.signed_on_as(request):
+        raise HTTPException(
+            403,
+            f"You are signed on as {name}, but have no role in this console. "
+            "Ask an administrator for the role reader or reviewer.",
+        )
+    raise HTTPException(401, "Your sign-on has ended, or you haven't come through it.")
 
 
 async def reviewer(person: Annotated[Person, Depends(visitor)]) -> Person:
@@ -77,15 +86,18 @@ def guid(text: str) -> str:
 
 
 def render(request: Request, name: str, status: int = 200, **context: object) -> HTMLResponse:
-    gate: Gate = request.app.state.parts.gate
+    token = cookies.form_token(request)
     page = templates.get_template(f"{name}.html").render(
-        person=gate.visitor(request),
-        has_proxy=gate.has_proxy,
+        person=getattr(request.state, "person", None),
+        has_proxy=request.app.state.parts.gate.has_proxy,
         path=request.url.path,
-        csrf=Protected.of(request)["csrf_token"](id=False),
+        csrf=Markup('<input type="hidden" name="csrf_token" value="{}">').format(token),
         **context,
     )
-    return HTMLResponse(prefix.in_page(request, page), status)
+    response = HTMLResponse(prefix.in_page(request, page), status)
+    if cookies.FORM not in request.cookies:
+        cookies.put(request, response, cookies.FORM, token, None)
+    return response
 
 
 def redirect(url: str) -> RedirectResponse:

@@ -54,9 +54,9 @@ def test_a_missing_token_file_does_not_fall_back_on_a_made_token(tmp_path):
 )
 def test_only_the_proxy_can_vouch_for_somebody(peer, names, groups, person):
     headers = [(b"x-user", name.encode()) for name in names] + [(b"x-groups", groups.encode())]
-    request = Request({"type": "http", "client": (peer, 1), "headers": headers, "session": {}})
-    assert gate(**PROXY).visitor(request) == person
-    assert gate().visitor(request) is None
+    request = Request({"type": "http", "client": (peer, 1), "headers": headers})
+    assert gate(**PROXY).visitor(request, database=None) == person
+    assert gate().visitor(request, database=None) is None
 
 
 def test_a_proxys_headers_are_not_trusted_without_its_address():

@@ -54,7 +54,7 @@ def test_it_outlives_an_outage_of_postgres_and_shows_a_rebuilds_progress(site, p
     rita = site.visitor("Rita")
     postgres.stop()
     assert site.api("/api/status").status_code == 503
-    assert "postgres is unavailable" in rita.get("/cases").text
+    assert "The database isn&#39;t answering" in rita.get("/cases").text
     assert rita.get("/healthz").status_code == 200
     postgres.start()
     rita.until("/", "Stopped")
