@@ -2,6 +2,7 @@
 
 from pathlib import Path
 from typing import Annotated, Literal, Self
+from zoneinfo import ZoneInfo
 
 from psycopg import ProgrammingError
 from psycopg.conninfo import conninfo_to_dict
@@ -71,6 +72,15 @@ class KafkaSettings(Topics):
 class DatabaseSettings(_Environment):
     database_url: SecretStr
     database_timeout_seconds: PositiveFloat = 60
+    time_zone: ZoneInfo = ZoneInfo("UTC")
+
+    @field_validator("time_zone", mode="before")
+    @classmethod
+    def _is_known(cls, name: object) -> ZoneInfo:
+        try:
+            return ZoneInfo(str(name))
+        except (KeyError, ValueError, OSError):
+            raise ValueError("use an IANA name, such as Europe/Moscow or UTC") from None
 
     @field_validator("database_url")
     @classmethod
