@@ -1,5 +1,7 @@
 """Settings, from `REWARDS_*` environment variables."""
 
+from contextlib import suppress
+from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo
@@ -19,6 +21,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from dataflow.domain import values
 from dataflow.domain.facts import Carries
+from dataflow.domain.limits import Limits
 from dataflow.errors import Fatal
 
 TopicName = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{1,249}$")]
@@ -100,6 +103,7 @@ class DatabaseSettings(_Environment):
 
 class Settings(KafkaSettings, DatabaseSettings):
     currencies: Annotated[frozenset[str], NoDecode] = frozenset()
+    max_amount: Annotated[dict[str, Decimal], NoDecode] = {}
     metrics_address: str = "127.0.0.1:9464"
     stop_at_end: bool = False
     log_level: LogLevel = "info"
@@ -116,6 +120,22 @@ class Settings(KafkaSettings, DatabaseSettings):
             return {values.currency(each) for each in listed.split(",") if each.strip()}
         except values.Invalid:
             raise ValueError("list GUIDs, codes or integers, separated by commas") from None
+
+    @field_validator("max_amount", mode="before")
+    @classmethod
+    def _by_currency(cls, listed: object) -> object:
+        if not isinstance(listed, str):
+            return listed
+        pairs = [each.partition("=") for each in listed.split(",") if each.strip()]
+        with suppress(values.Invalid):
+            limits = {values.currency(code): values.amount(most.strip()) for code, _, most in pairs}
+            if len(limits) == len(pairs):
+                return limits
+        raise ValueError("give each currency once with a plain number: RUB=50000000,USD=500000")
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(self.max_amount)
 
     @field_validator("metrics_address")
     @classmethod

@@ -50,7 +50,7 @@ def import_(
         contract = contract_for(connection, settings.currencies)
         with progress("Reading the file") as advance:
             lines = importing.read_any(file, contract, decimal_mark, advance)
-            plan = importing.preview(connection, lines)
+            plan = importing.preview(connection, lines, settings.limits)
         for bad in plan.bad_lines:
             click.echo(f"{file.name}, line {bad.line}: {cell(bad.reason)}", err=True)
         refused = bool(plan.bad_lines) and not skip_bad

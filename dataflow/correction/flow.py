@@ -107,6 +107,7 @@ class Corrector:
     @guarded
     def person(self, batch: Batch) -> None:
         """Record what has been decided, and leave the rest for a person."""
+        batch.hold(self.settings.limits)
         for plan in self._patiently(lambda service: records.conclude(service.connection, batch)):
             decision = plan.decision
             if decision and plan.result != "refused" and logs.allows("case-decided"):

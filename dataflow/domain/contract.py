@@ -15,9 +15,10 @@ from dataflow.domain.amounts import Array
 from dataflow.domain.batch import Facts
 from dataflow.domain.checks import Checks, Labels
 from dataflow.domain.columns import either, is_object
-from dataflow.domain.envelope import Events
+from dataflow.domain.envelope import WAIVER, Events
 from dataflow.domain.facts import CANCELLED, CREATED, IMPORT_PREFIX, REPAIR_PREFIX, STATUSES, Fact
 from dataflow.domain.facts import Carries as Carries
+from dataflow.domain.limits import DEFAULT_LIMITS, Limits
 from dataflow.domain.spelling import Fields, fold_name
 from dataflow.domain.values import Invalid, text, unusable
 
@@ -70,7 +71,9 @@ class Contract:
         *,
         guid_currencies: bool = False,
         meanings: Meanings | None = None,
+        limits: Limits | None = DEFAULT_LIMITS,
     ) -> None:
+        self._limits = limits
         self._currencies = currencies
         self._guid_currencies = guid_currencies
         self._meanings = meanings or {}
@@ -119,11 +122,15 @@ class Contract:
             "kafka_partition": source.partitions.astype(np.int32),
             "kafka_offset": source.offsets.astype(np.int64),
         }
+        statements = pa.RecordBatch.from_pydict(columns, batch.SCHEMA)
+        if self._limits and (beyond := self._limits.faults(statements)):
+            waivers = events[WAIVER]  # only we write to the corrected topic
+            for place, fault in beyond.items():
+                if not (waivers[place] is True and carries[place] == "either"):
+                    events.invalid.setdefault(place, fault)
         sound = np.ones(size, np.bool_)
         sound[list(events.invalid)] = False
-        return Reading(
-            pa.RecordBatch.from_pydict(columns, batch.SCHEMA), sound & ~unknown, sound & unknown
-        )
+        return Reading(statements, sound & ~unknown, sound & unknown)
 
     def read(
         self, carries: Sequence[Carries], events: Events, source: Source | None = None
@@ -219,13 +226,22 @@ def identify(event: Fields) -> dict[str, str | None]:
     }
     return {
         "MessageId": text(get("MessageId")),
+        **correlation(get("CorrelationId")),
         **{field: values.respell_guid(text(value) or "") for field, value in ids.items()},
         "ToStatus": _STATUSES.get(fold_name(text(get("ToStatus")) or "")),
     }
 
 
-def event_for(fact: Fact) -> bytes:
-    """The event that states a fact, for the corrected topic. It has the contract's fields only."""
+def correlation(given: Any) -> dict[str, str]:
+    """An event's CorrelationId, if it has one, as a field of a log line or a span."""
+    return {"CorrelationId": found} if (found := text(given)) else {}
+
+
+def event_for(fact: Fact, *, waived: bool = False) -> bytes:
+    """The event that states a fact, for the corrected topic. It has the contract's fields only.
+
+    It is `waived` if a person has let it through, although it is out of range.
+    """
     event = {
         "MessageId": fact.message_id,
         "OccurredAt": fact.occurred_at,
@@ -236,5 +252,6 @@ def event_for(fact: Fact) -> bytes:
         "DealCompletedAt": fact.completed_at,
         "ToStatus": None if fact.kind == CREATED else fact.kind,
         "CancelReason": fact.cancel_reason,
+        WAIVER: waived or None,
     }
     return json.encode({name: value for name, value in event.items() if value is not None})

@@ -1,10 +1,12 @@
 """From messages' bytes to their fields, wherever the producer's framework has put them."""
 
 import re
+from base64 import b64decode
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from itertools import accumulate
+from itertools import accumulate, compress, count
+from operator import is_not
 from typing import Any, Final
 
 import msgspec
@@ -14,10 +16,11 @@ from dataflow.domain.columns import Headers as Headers
 from dataflow.domain.facts import EXACT
 from dataflow.domain.shapes import Shape
 from dataflow.domain.spelling import Fields
-from dataflow.domain.values import Invalid
+from dataflow.domain.values import Invalid, untyped
 
 MAX_DEPTH: Final = 512
-
+MAX_WRAPPERS: Final = 4
+WAIVER: Final = "LimitsWaived"
 
 METADATA: Final = (
     "MessageId",
@@ -25,6 +28,7 @@ METADATA: Final = (
     "ContractVersion",
     "Version",
     "AggregateId",
+    "CorrelationId",
     "traceparent",
 )
 PAYLOAD: Final = (
@@ -37,34 +41,62 @@ PAYLOAD: Final = (
     "FromStatus",
     "ToStatus",
     "CancelReason",
+    WAIVER,
 )
-HOLDERS: Final = ("Payload", "message", "data")
+HOLDERS: Final = ("Payload", "message", "data", "data_base64")
 
-_BODY = Picker(*PAYLOAD, *METADATA, *HOLDERS)
+# What frameworks call our metadata, the best first. Our own name wins, wherever it stands.
+_ALIASES: Final = {
+    "ce_id": "MessageId",
+    "id": "MessageId",  # the header of Debezium's outbox
+    "ce_time": "OccurredAt",
+    "sentTime": "OccurredAt",
+    "ce_correlationid": "CorrelationId",
+    "ce_traceparent": "traceparent",
+    "MT-Activity-Id": "traceparent",
+}
+_IDS = frozenset(name for name in (*PAYLOAD, *METADATA, "CurrencyId") if name.endswith("Id"))
+
+_BODY = Picker(*PAYLOAD, *METADATA, *HOLDERS, "specversion", "time", "sentTime", "headers")
 _MONEY = Picker("Value", "CurrencyId")
-_HEADERS = Picker(*METADATA)
+_HEADERS = Picker(*METADATA, *_ALIASES)
 _SHALLOW = 2 * MAX_DEPTH  # no shorter text can be too deep
 
 decode_json = msgspec.json.Decoder(float_hook=EXACT.create_decimal).decode
 _all_but_brackets = re.compile(rb'"(?:[^"\\]|\\.)*+"?|[^"\[\]{}]+', re.DOTALL)
+_decode_text = msgspec.json.Decoder(str).decode
+_is_base64 = re.compile(r"[A-Za-z0-9+/\r\n]+={0,2}\s*").fullmatch
+# A registry's prefix before what is no JSON, Avro's two own marks, or a GUID as Protobuf's field 1.
+_is_binary_format = re.compile(
+    rb'\x00\x00...(?!\x00*\Z|(\xef\xbb\xbf)?\s*[{["])|Obj\x01|\xc3\x01|\n[$\x10]', re.DOTALL
+).match
 
 
 class Events:
     """A batch, unchecked: a column for each name in PAYLOAD and METADATA, Value and CurrencyId.
 
-    Metadata is taken from the headers, else the envelope, else beside the payload's fields.
+    Metadata is taken from the headers, else the outermost wrapper, else beside the fields.
     """
 
     def __init__(self, bodies: Sequence[Any] = (), headers: Iterable[Headers | None] = ()) -> None:
         self.invalid: dict[int, Invalid] = {}  # the first fault of each event, by its place
         self._size = len(bodies)
-        self._columns = _BODY.columns(bodies)
-        if holders := [self[name] for name in HOLDERS if name in self._columns]:
-            envelope = self._columns
-            payloads = list(map(_payload, bodies, self["CommissionAmount"], *holders))
-            self._columns = _BODY.columns(payloads)
-            self._prefer({name: envelope[name] for name in METADATA if name in envelope})
-        self._prefer(_HEADERS.of_headers(list(headers)))
+        sources = [_unquoted(_HEADERS.of_headers(list(headers)))]
+        for depth in range(MAX_WRAPPERS + 1):
+            self._columns = _BODY.columns(bodies)
+            sources += _metadata(self._columns)
+            held = _contents(bodies, self._columns)
+            if held is bodies:
+                break
+            if depth == MAX_WRAPPERS:
+                for place in compress(count(), map(is_not, held, bodies)):
+                    self.invalid[place] = Invalid("Message", "too-deep")
+            bodies = held
+        self._columns = {name: self[name] for name in PAYLOAD if name in self}
+        for given in (*METADATA, *_ALIASES):
+            name = _ALIASES.get(given, given)
+            for column in (source[given] for source in sources if given in source):
+                self._columns[name] = either(self[name], column) if name in self else column
         self._columns |= _MONEY.columns(self["CommissionAmount"])
 
     def __len__(self) -> int:
@@ -80,7 +112,11 @@ class Events:
     def at(self, place: int) -> Fields:
         """The fields of one event, without those that it lacks."""
         found = ((name, column[place]) for name, column in self._columns.items())
-        return {name: value for name, value in found if value is not None}
+        return {
+            name: untyped(value) if name in _IDS else value
+            for name, value in found
+            if value is not None
+        }
 
     def extend(self, more: "Events") -> None:
         for name in self._columns.keys() | more._columns.keys():
@@ -88,10 +124,6 @@ class Events:
             self._columns[name] += more[name]
         self.invalid |= {self._size + place: fault for place, fault in more.invalid.items()}
         self._size += len(more)
-
-    def _prefer(self, columns: dict[str, Column]) -> None:
-        for name, column in columns.items():
-            self._columns[name] = either(column, self[name]) if name in self else column
 
 
 def unwrap(values: Iterable[bytes | None], headers: Iterable[Headers | None] = ()) -> Events:
@@ -136,7 +168,10 @@ def parse(value: bytes | None) -> Fields:
     try:
         body = decode_json(text)
     except (ValueError, RecursionError):
-        raise Invalid("Message", "not-json") from None
+        problem = "avro-or-protobuf" if _is_binary_format(value or b"") else "not-json"
+        raise Invalid("Message", problem) from None
+    if type(body) is str:
+        body = _object_in(body)
     if type(body) is not dict:
         raise Invalid("Message", "not-an-object")
     return body
@@ -156,7 +191,7 @@ def _events(
     bodies: list[Any], invalid: dict[int, Invalid], headers: Iterable[Headers | None]
 ) -> Events:
     events = Events(bodies, headers)
-    events.invalid = invalid
+    events.invalid |= invalid
     return events
 
 
@@ -178,9 +213,72 @@ def _too_deep(value: bytes) -> bool:
     return any(depth > MAX_DEPTH for depth in accumulate(steps))
 
 
-def _payload(body: Any, money: Any, *holders: Any) -> Any:
+def layers(body: Fields) -> list[Fields]:
+    """One message's wrappers, from the outermost, and then its payload."""
+    found = [body]
+    for _ in range(MAX_WRAPPERS):
+        (held,) = _contents(found[-1:], _BODY.columns(found[-1:]))
+        if held is found[-1]:
+            break
+        found.append(held)
+    return found
+
+
+def _contents(bodies: Sequence[Any], columns: dict[str, Column]) -> Sequence[Any]:
+    """Each body with one wrapper taken off, if it has any. `bodies` itself if none has."""
+    holders = [columns[name] for name in HOLDERS if name in columns]
+    if not holders or all(money := columns.get("CommissionAmount") or [None] * len(bodies)):
+        return bodies
+    held = list(map(_content, bodies, money, *holders))
+    return held if any(map(is_not, held, bodies)) else bodies
+
+
+def _content(body: Any, money: Any, *holders: Any) -> Any:
     if money is None:
         for holder in holders:
             if is_object(type(holder)):
                 return holder
+            if type(holder) is str and (held := _object_in(holder)) is not None:
+                return held
     return body
+
+
+def _object_in(text: Any) -> Fields | None:
+    """The object that a string holds, as JSON or in base64, or as such a string once more."""
+    with suppress(Invalid, ValueError, RecursionError):
+        for _ in range(MAX_WRAPPERS):
+            data = b64decode(text) if _is_base64(text) else text.encode()
+            if type(text := decode_json(_json_in(data))) is not str:
+                return text if type(text) is dict else None
+    return None
+
+
+def _metadata(columns: dict[str, Column]) -> list[dict[str, Column]]:
+    """That of one layer: beside its fields, and in the `headers` of a MassTransit envelope.
+
+    A CloudEvent's `id` is taken out of `columns`, since it is the message's and never an accrual's.
+    """
+    own = {name: column for name, column in columns.items() if name in (*METADATA, "sentTime")}
+    if versions := columns.get("specversion"):
+        for name, alias in (("Id", "ce_id"), ("time", "ce_time")):
+            if name in columns and all(versions):
+                own[alias] = columns.pop(name)
+            elif name in columns:
+                pairs = list(zip(versions, columns[name], strict=True))
+                own[alias] = [None if version is None else value for version, value in pairs]
+                columns[name] = [value if version is None else None for version, value in pairs]
+    return [own, _HEADERS.columns(columns["headers"])] if "headers" in columns else [own]
+
+
+def _unquoted(headers: dict[str, Column]) -> dict[str, Column]:
+    """Some producers write each header as JSON, so that text comes in quotes."""
+    return {
+        name: list(map(_unquote, column)) if b'"' in b"".join(filter(None, column)) else column
+        for name, column in headers.items()
+    }
+
+
+def _unquote(header: bytes | None) -> bytes | None:
+    with suppress(ValueError):
+        return header and _decode_text(header).encode()
+    return header

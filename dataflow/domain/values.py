@@ -30,6 +30,8 @@ is_stored_guid = re.compile(
 _guid_groups = re.compile(
     r"(\{)?([0-9a-f]{8})(-?)([0-9a-f]{4})\3([0-9a-f]{4})\3([0-9a-f]{4})\3([0-9a-f]{12})(?(1)\})"
 ).fullmatch
+# As DBeaver and SQL Server write a time: `10:30:00.500 +0300`.
+_space_before_offset = re.compile(r"(?<=[0-9:.][0-9]) (?=[-+][0-9]{2}(:?[0-9]{2})?\Z)")
 _is_numeric = re.compile(r"[+-]?[0-9]+(\.[0-9]+)?").fullmatch
 
 
@@ -54,8 +56,17 @@ def unusable(field: str, value: Any) -> Invalid:
     return Invalid(field, "missing" if absent else "malformed")
 
 
+def untyped(value: Any) -> Any:
+    """A typed id that has no JSON converter is written as an object, such as `{"Value": "…"}`."""
+    if type(value) is dict:
+        names = [name for name in value if name != "$type"]
+        if len(names) == 1 and fold_name(names[0]) in ("value", "id"):
+            return value[names[0]]
+    return value
+
+
 def guid(field: str, value: Any) -> str:
-    if type(value) is not str:
+    if type(value) is not str and type(value := untyped(value)) is not str:
         raise unusable(field, value)
     stored = value if is_stored_guid(value) else respell_guid(value)
     if stored is None:
@@ -72,6 +83,7 @@ def respell_guid(text: str) -> str | None:
 
 def currency(value: Any) -> str:
     """A GUID in lower case, a code in upper case, or an integer as text."""
+    value = untyped(value)
     given = str(value).upper() if type(value) in (str, int) else ""
     code = given.strip()
     if not code or not code.isprintable() or len(given) > MAX_CURRENCY_LENGTH:
@@ -104,7 +116,7 @@ def _number(value: Any) -> Decimal:
 def instant(field: str, value: Any) -> datetime:
     """An ISO 8601 time with an offset, in UTC, cut to microseconds."""
     try:
-        moment = datetime.fromisoformat(value)
+        moment = datetime.fromisoformat(_space_before_offset.sub("", value))
         if moment.year == 1:
             raise Invalid(field, "default")
         if moment.tzinfo is None:
@@ -148,7 +160,7 @@ def text(value: Any) -> str | None:
         value = value.decode("utf-8", "backslashreplace")
     elif type(value) is int:
         value = str(value)
-    elif type(value) is not str:
+    elif type(value) is not str and type(value := untyped(value)) is not str:
         return None
     printable: str = value if value.isprintable() else value.encode("unicode_escape").decode()
     return printable[:MAX_TEXT_LENGTH] or None

@@ -1,6 +1,7 @@
 """Messages in; facts out one way, dead letters and progress the other."""
 
 from functools import partial
+from itertools import compress
 
 import bytewax.operators as op
 import numpy as np
@@ -9,7 +10,7 @@ from confluent_kafka import Message
 
 from dataflow.domain import batch
 from dataflow.domain.amounts import Array
-from dataflow.domain.contract import Source, identify, of_other_versions
+from dataflow.domain.contract import Source, correlation, identify, of_other_versions
 from dataflow.operators.sampling import sample
 from dataflow.settings import Topics
 from dataflow.store.ledger import Withheld
@@ -43,7 +44,8 @@ def _decode(topics: Topics, item: Messages) -> list[Stated | Receipt]:
     facts = batch.chosen(reading.statements, reading.valid)
     progress.facts = len(facts)
     metrics.consumed.inc(len(messages))
-    logs.each_fact("consumed", batch.Some(facts))
+    correlations = map(correlation, compress(item.events["CorrelationId"], reading.valid))
+    logs.each_fact("consumed", batch.Some(facts), own_fields=correlations)
 
     is_news = _from(item, source, "position")  # a replay doesn't raise a message's alerts again
     warnings = {

@@ -3,8 +3,8 @@
 import logging
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Mapping
-from itertools import filterfalse
+from collections.abc import Callable, Iterable, Mapping
+from itertools import repeat
 from time import monotonic
 from typing import Protocol
 
@@ -15,6 +15,7 @@ from dataflow.domain.facts import CREATED, Fact
 
 BURST = 1000
 LINES_PER_SECOND = 100
+_NO_FIELDS = repeat(dict[str, object]())
 
 log: structlog.typing.FilteringBoundLogger = structlog.get_logger()
 
@@ -66,10 +67,13 @@ def each_fact(
     level: int = logging.INFO,
     *,
     unless: Callable[[Fact], bool] = lambda fact: False,
+    own_fields: Iterable[Mapping[str, object]] = _NO_FIELDS,
     **extra: object,
 ) -> None:
-    """Log `event` for each fact, within its budget."""
-    for fact in filterfalse(unless, facts[: _budgets[event].spend(len(facts))]):
+    """Log `event` for each fact, within its budget. Only those lines' `own_fields` are read."""
+    for fact, own in zip(facts[: _budgets[event].spend(len(facts))], own_fields, strict=False):
+        if unless(fact):
+            continue
         ids = {
             "MessageId": fact.message_id,
             "AccrualId": fact.accrual_id,
@@ -77,7 +81,7 @@ def each_fact(
             "TenantId": fact.tenant_id,
             "ToStatus": None if fact.kind == CREATED else fact.kind,
         }
-        line(event, ids | extra, level)
+        line(event, {**ids, **own, **extra}, level)
 
 
 def leave_out(event: str, lines: int) -> None:

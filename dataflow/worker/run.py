@@ -37,7 +37,12 @@ class Generation(NamedTuple):
         return cls(
             row.generation,
             positions.current(connection, settings.inputs),
-            Contract(settings.currencies, guid_currencies=guids, meanings=meanings),
+            Contract(
+                settings.currencies,
+                guid_currencies=guids,
+                meanings=meanings,
+                limits=settings.limits,
+            ),
             rows.Table(row.shadow, guids),
             first_load=not ledger.has_indexes(connection),
         )

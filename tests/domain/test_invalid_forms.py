@@ -30,7 +30,7 @@ def reason(value, **how):
         (DEAL.value().decode().encode("utf-16"), "not-json"),
         (b"null", "not-an-object"),
         (b"[]", "not-an-object"),
-        (encode(DEAL.value().decode()), "not-an-object"),
+        (b'"text"', "not-an-object"),
     ],
 )
 def test_message_must_be_a_json_object(value, problem):

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import datetime
 from itertools import starmap
 from pathlib import Path
@@ -18,10 +18,12 @@ from dataflow.admin.backfill.exports import read_export
 from dataflow.admin.backfill.message import Message, foresee
 from dataflow.admin.backfill.statements import LINES_AT_ONCE, BadLine, Line, Stated, precision_of
 from dataflow.admin.progress import Advance, silent
+from dataflow.domain.batch import of as as_columns
 from dataflow.domain.columns import batches
 from dataflow.domain.contract import Contract, Outcome, UnknownStatus, event_for
 from dataflow.domain.envelope import unwrap
 from dataflow.domain.facts import COUNTED_KINDS, IMPORT_PREFIX, Fact, differing_terms
+from dataflow.domain.limits import DEFAULT_LIMITS, EXPLANATIONS, Limits
 from dataflow.domain.values import Invalid
 from dataflow.errors import Fatal
 from dataflow.kafka import clients
@@ -81,7 +83,9 @@ def _line(message: Message, outcome: Outcome) -> Line:
     return Stated(number, [outcome], precision_of(unwrap([message.value])["DealCompletedAt"][0]))
 
 
-def preview(connection: Connection, lines: Iterator[Line]) -> Import:
+def preview(
+    connection: Connection, lines: Iterator[Line], limits: Limits = DEFAULT_LIMITS
+) -> Import:
     """Reads the whole file, and keeps in memory only what there is to send."""
     with snapshot(connection), connection.unhurried():
         plan = Import(schema.is_shadow(connection))
@@ -93,14 +97,32 @@ def preview(connection: Connection, lines: Iterator[Line]) -> Import:
             held = defaultdict(list)
             for fact in counted + conflicts_of(connection, {f.accrual_id for f in counted}):
                 held[fact.accrual_id, fact.kind].append(fact)
-            for line in good:
+            beyond = _out_of_range(good, held, limits)
+            plan.bad_lines += beyond.values()
+            for line in (line for place, line in enumerate(good) if place not in beyond):
                 for fact in line.facts:
                     key = fact.accrual_id, fact.kind
                     if news := _sort(plan, line, fact, held.get(key, []), sending.get(key, [])):
                         sending[key].append(news)
+        plan.bad_lines.sort(key=lambda bad: bad.line)
         plan.rows = effects.of(connection, plan.new).rows
         plan.set_aside = _count_set_aside(connection, plan)
     return plan
+
+
+def _out_of_range(
+    lines: list[Stated], held: Mapping[tuple[str, str], list[Fact]], limits: Limits
+) -> dict[int, BadLine]:
+    """By their place, the lines with a fact that is out of range, and that isn't known already."""
+    stated = [(place, fact) for place, line in enumerate(lines) for fact in line.facts]
+    bad = {}
+    for at, fault in limits.faults(as_columns([fact for _, fact in stated])).items():
+        place, fact = stated[at]
+        line, known = lines[place], held.get((fact.accrual_id, fact.kind), [])
+        if all(differing_terms(each, line.beside(fact, known[0])) for each in known):
+            why = f"{fault.reason}: {EXPLANATIONS[fault.reason]}"
+            bad[place] = BadLine(line.line, why, fact.accrual_id)
+    return bad
 
 
 def _sort(

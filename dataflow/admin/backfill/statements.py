@@ -67,4 +67,5 @@ def contract_for(connection: Connection, currencies: Collection[str] = ()) -> Co
         currencies,
         guid_currencies=shared_table.needs_guid_currencies(connection),
         meanings=mappings.meanings(connection),
+        limits=None,  # the ledger may hold what is out of range; `import` judges what it would send
     )

@@ -11,6 +11,7 @@ from dataflow.correction.cases.listing import Case
 from dataflow.correction.intake.dlq import BATCH
 from dataflow.correction.intake.drafts import fact_of
 from dataflow.domain.contract import event_for
+from dataflow.domain.envelope import WAIVER
 from dataflow.kafka import clients
 from dataflow.settings import KafkaSettings
 from dataflow.store.connection import Connection
@@ -45,7 +46,7 @@ class Outbox:
                 fact = structs.replace(fact_of(case.terms or {}), **message)
                 producer.produce(
                     topic,
-                    event_for(fact),
+                    event_for(fact, waived=WAIVER in (case.terms or {})),
                     fact.accrual_id.encode(),
                     # If the worker refuses it, this leads from the dead letter to the case.
                     headers=[("MessageId", case.message_id)],

@@ -22,9 +22,10 @@ from dataflow.correction.intake.dlq import BATCH
 from dataflow.correction.intake.drafts import Draft, Unverified
 from dataflow.correction.intake.failures import caught
 from dataflow.correction.model.lessons import Decided
-from dataflow.correction.rules import evidence
+from dataflow.correction.rules import evidence, out_of_range
 from dataflow.correction.rules.decisions import Assessment, by_rules
 from dataflow.correction.rules.repairs import Evidence, Rules
+from dataflow.domain.limits import Limits
 from dataflow.errors import Stale, Unavailable
 from dataflow.settings import Settings
 from dataflow.store import cases, runs, schema, shared_table
@@ -51,9 +52,15 @@ class Batch(Struct):
             with caught("the rules") as failure:
                 found = by_rules(rules, case.draft, found.unverified, self.evidence)
             found.doubts += failure
+            self.assessments[at] = found
+        self.hold(rules.checker.limits)
+        for case, found in self:
             if case.person_only and found.decision and found.decision.action != "close":
                 found.decision = None
-            self.assessments[at] = found
+
+    def hold(self, limits: Limits) -> None:
+        """Leave what is out of range to a person."""
+        out_of_range.hold((([case.reason, *case.doubts], found) for case, found in self), limits)
 
 
 class CaseService:
@@ -64,7 +71,9 @@ class CaseService:
             raise Stale("the tables aren't there; `agent-performance init` makes them")
         guid_currencies = shared_table.needs_guid_currencies(connection)
         self.connection, self._settings = connection, settings
-        self.checker = Checker(settings.currencies, guid_currencies=guid_currencies)
+        self.checker = Checker(
+            settings.currencies, guid_currencies=guid_currencies, limits=settings.limits
+        )
         self.filing = filing.Filing(settings, self.checker)
         self.commit = -1  # the worker's commit up to which conflicts and unknown statuses are filed
         self._outbox = Outbox(settings)

@@ -13,13 +13,15 @@ from dataflow.correction.intake.drafts import (
     KIND,
     REASON,
     TENANT,
+    WAIVED,
     Fields,
     fact_of,
 )
 from dataflow.domain import values
 from dataflow.domain.contract import Carries, Contract, Meanings, event_for
-from dataflow.domain.envelope import Headers, unwrap
+from dataflow.domain.envelope import WAIVER, Headers, unwrap
 from dataflow.domain.facts import CANCELLED, KINDS, Fact
+from dataflow.domain.limits import DEFAULT_LIMITS, Limits
 from dataflow.domain.spelling import fold_name
 from dataflow.domain.values import Invalid
 from dataflow.errors import Fatal
@@ -27,7 +29,7 @@ from dataflow.errors import Fatal
 _KINDS = {fold_name(kind): kind for kind in KINDS}
 _ANY_ID = "11111111-1111-1111-1111-111111111111"
 _NAMES = {fold_name(name): f for f in FIELDS for name in (f, f.rpartition(".")[2])}
-_NAMES |= {"amount": AMOUNT, "currency": CURRENCY}
+_NAMES |= {"amount": AMOUNT, "currency": CURRENCY, fold_name(WAIVER): WAIVER}
 
 
 class Refused(Fatal):
@@ -48,8 +50,12 @@ class Checker:
         *,
         guid_currencies: bool = False,
         meanings: Meanings | None = None,
+        limits: Limits = DEFAULT_LIMITS,
     ) -> None:
-        self._contract = Contract(currencies, guid_currencies=guid_currencies, meanings=meanings)
+        self.limits = limits
+        self._contract = Contract(
+            currencies, guid_currencies=guid_currencies, meanings=meanings, limits=limits
+        )
         self._allowed: set[str] = set()
 
     def check(self, field: str, value: Any) -> str:
@@ -62,6 +68,10 @@ class Checker:
             return values.instant(field, value).isoformat()
         if field == REASON:
             return values.cancel_reason(value) or ""
+        if field == WAIVER:
+            if str(value).lower() != WAIVED[WAIVER]:
+                raise Invalid(field, "not-true")
+            return WAIVED[WAIVER]
         if field != KIND:
             return values.guid(field, value)
         name = values.name(field, value)
@@ -89,7 +99,7 @@ class Checker:
 
     def fact(self, fields: Fields) -> Fact:
         """What the worker will make of a repair. Raises Invalid."""
-        return self.read("either", event_for(fact_of(fields)), [])
+        return self.read("either", event_for(fact_of(fields), waived=WAIVER in fields), [])
 
     def _currency(self, code: str) -> str:
         """The contract judges a currency only as part of an event, so it is given one."""

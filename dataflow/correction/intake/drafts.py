@@ -8,6 +8,7 @@ from typing import Any, Final
 from msgspec import Struct, structs
 
 from dataflow.domain import values
+from dataflow.domain.envelope import WAIVER
 from dataflow.domain.facts import CANCELLED, CREATED, Fact, compared
 from dataflow.domain.spelling import fold_name
 
@@ -21,6 +22,8 @@ COMPLETED: Final = "DealCompletedAt"
 REASON: Final = "CancelReason"  # empty for none
 FIELDS: Final = (ACCRUAL, KIND, AGENT, TENANT, AMOUNT, CURRENCY, COMPLETED, REASON)
 OCCURRED: Final = "OccurredAt"
+# Among a repair's fields, once a person has let it through although it is out of range.
+WAIVED: Final = {WAIVER: "true"}
 
 # The producer sends these beside the contract's fields, so none is one of those, renamed.
 IGNORED: Final = frozenset(map(fold_name, ("DealId", "InvestorUserId", "CurrencySnapshot")))
@@ -60,7 +63,7 @@ class Draft(Struct, omit_defaults=True):
 
     fields: Fields = {}
     faults: dict[str, Fault] = {}
-    form: str = "json"  # or double-encoded, cut-short, empty, unreadable
+    form: str = "json"  # or cut-short, empty, unreadable; in an old case, double-encoded
     unknown_fields: list[str] = []  # names of unknown fields; their values stay in the DLQ
     hints: dict[str, str] = {}  # where else the message names its accrual, and the id there
     has_unverified_key: bool = False  # its key might be the accrual's id, or anything else

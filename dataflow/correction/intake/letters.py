@@ -9,25 +9,20 @@ from hashlib import blake2b
 from typing import Any
 from uuid import UUID
 
-import msgspec
 from msgspec import Struct
 
-from dataflow.domain.envelope import HOLDERS, parse
+from dataflow.domain.envelope import parse
 from dataflow.domain.facts import REPAIR_PREFIX
 from dataflow.domain.origin import Origin
-from dataflow.domain.spelling import fold_name
 from dataflow.domain.values import Invalid, kafka_time
 
 _ORIGIN = ("dlq.topic", "dlq.topic-id", "dlq.partition", "dlq.offset")
-_HOLDERS = set(map(fold_name, HOLDERS))
 _NOTHING = (b"", b"null", b"{}", b'""')
-_MAX_ENCODINGS = 3
 _TAIL = 2048  # bytes in which to look for the last whole field
 _GUID = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _is_repair_id = re.compile(rf"{REPAIR_PREFIX}{_GUID}:[0-9]{{1,9}}".encode()).fullmatch
 # Only before a name: the comma of an unquoted 1500,50 ends no field.
 _field_ends = re.compile(rb',\s*"').finditer
-_decode_text = msgspec.json.Decoder(str).decode
 
 
 class Letter(Struct):
@@ -74,15 +69,10 @@ class Letter(Struct):
         value = (self.value or b"").removeprefix(BOM_UTF8).strip()
         if value in _NOTHING and "dlq.truncated" not in self.headers:
             return "empty", {}
-        if (body := _decoded(value)) is None:
-            body = _salvaged(value)
-            return "cut-short" if body else "unreadable", body
-        form = "double-encoded" if value.startswith(b'"') else "json"
-        for name, held in body.items():
-            is_text = type(held) is str and is_holder(name)
-            if is_text and (inner := _decoded(held.encode())):
-                form, body[name] = "double-encoded", inner
-        return form, body
+        with suppress(Invalid):
+            return "json", parse(value)
+        body = _salvaged(value)
+        return "cut-short" if body else "unreadable", body
 
     def _number(self, header: str) -> int | None:
         digits = self.headers.get(header) or b""
@@ -91,19 +81,6 @@ class Letter(Struct):
 
 def is_repair(message_id: str | None) -> bool:
     return message_id is not None and message_id.startswith(REPAIR_PREFIX)
-
-
-def is_holder(name: str) -> bool:
-    return fold_name(name) in _HOLDERS
-
-
-def _decoded(value: bytes) -> dict[str, Any] | None:
-    with suppress(Invalid, ValueError):
-        for _ in range(_MAX_ENCODINGS):
-            if value.startswith(b'"'):
-                value = _decode_text(value).encode()
-        return parse(value)
-    return None
 
 
 def _salvaged(value: bytes) -> dict[str, Any]:

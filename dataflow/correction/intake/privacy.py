@@ -33,9 +33,13 @@ _SHAPES = {
 class Investors:
     """Every value of a message under a name that mentions an investor, at any depth."""
 
-    def __init__(self, body: dict[str, Any], headers: Mapping[str, bytes | None]) -> None:
-        found = {values.text(data) for name, data in headers.items() if _is_investor(name)}
-        pending: list[tuple[Any, bool]] = [(body, False)]
+    def __init__(self, layers: list[Any], headers: Mapping[str, bytes | None]) -> None:
+        found = {
+            (values.text(data) or "").strip('"')
+            for name, data in headers.items()
+            if _is_investor(name)
+        }
+        pending: list[tuple[Any, bool]] = [(layers, False)]
         while pending:
             node, inside = pending.pop()
             if type(node) is dict:
@@ -45,7 +49,7 @@ class Investors:
             elif type(node) is list:
                 pending += [(held, inside) for held in node]
             elif inside:
-                found.add(values.text(node))
+                found.add(values.text(node) or "")
         ids = [bare(text) for text in found if text]
         self._ids = {each for each in ids if len(each) >= _SHORTEST_ID and each.strip("0")}
 

@@ -27,11 +27,11 @@ from dataflow.correction.intake.drafts import (
     Fault,
     Unverified,
 )
-from dataflow.correction.intake.letters import Letter, is_holder
+from dataflow.correction.intake.letters import Letter
 from dataflow.correction.intake.privacy import Investors
 from dataflow.domain import values
 from dataflow.domain.contract import Carries
-from dataflow.domain.envelope import HOLDERS, METADATA, PAYLOAD, Events
+from dataflow.domain.envelope import HOLDERS, METADATA, PAYLOAD, Events, layers
 from dataflow.domain.facts import CREATED, IMPORT_PREFIX, REPAIR_PREFIX
 from dataflow.domain.spelling import fold_name
 from dataflow.domain.values import Invalid
@@ -41,9 +41,11 @@ _MANGLED_LENGTHS = range(24, 49)  # near enough to a GUID's
 
 _KNOWN = set(map(fold_name, (*PAYLOAD, *METADATA, "AggregateType")))
 _MONEY = set(map(fold_name, ("Value", "CurrencyId")))
-_SENDING_TIMES = ("time", "senttime", "expirationtime")  # of CloudEvents and MassTransit
+_HOLDERS = set(map(fold_name, HOLDERS))
 _is_unix_time = re.compile(r"[0-9]{10}(?:[0-9]{3}){0,3}(?:\.[0-9]+)?|[0-9]{18}").fullmatch
 _holds_a_date = re.compile(r"\d([-./])\d\d?\1\d|\d:\d\d|/Date\(").search
+
+_Pairs = list[tuple[str, Any]]  # the fields of a message's wrappers
 
 
 class Reading(NamedTuple):
@@ -55,14 +57,15 @@ def recognise(letter: Letter, inputs: Mapping[str, Carries], checker: Checker) -
     """Never raises, whatever the letter holds."""
     form, body = letter.open()
     origin = letter.origin(inputs)
-    investors = Investors(body, letter.headers)
+    *wrappers, payload = layers(body)
+    investors = Investors([*wrappers, payload], letter.headers)
     get = Events([body], [list(letter.headers.items())]).at(0).get
     money, accrual, own_id = get("CommissionAmount"), get(ACCRUAL), get("Id")
     completed, before, after, reason = get(COMPLETED), get("FromStatus"), get(KIND), get(REASON)
     aggregate, message_id = values.text(get("AggregateId")), values.text(get("MessageId"))
-    payload = _payload(body)
+    around = [pair for each in wrappers for pair in each.items() if not _is_holder(pair[0])]
     unknown, draft = _unknown_fields(payload), Draft(form=form)
-    hidden = set(drafts.FIELDS) if draft.is_damaged else _may_be_elsewhere(body, payload, checker)
+    hidden = set(drafts.FIELDS) if draft.is_damaged else _may_be_elsewhere(around, payload, checker)
     if type(money) is not dict and money is not None:
         hidden.add(CURRENCY)
 
@@ -106,7 +109,7 @@ def recognise(letter: Letter, inputs: Mapping[str, Carries], checker: Checker) -
         draft.occurred_at = values.instant(OCCURRED, values.text(get(OCCURRED)))
     except Invalid:
         # A creation with no DealCompletedAt accounts for one time under an unknown name.
-        times = _unknown_times(body, payload) - (is_creation and completed is None)
+        times = _unknown_times(around, payload) - (is_creation and completed is None)
         draft.has_unreadable_time = get(OCCURRED) is not None or times > 0
     if draft.lacking or draft.doubt:
         draft.unknown_fields = list(unknown)
@@ -170,9 +173,10 @@ def _find_accrual(
     key = _guid(values.text(letter.key))
     if key is None or investors.are_in(key):
         return
-    rest = b" ".join([letter.value or b"", *filter(None, letter.headers.values())])
+    opened = str(layers(letter.open()[1])).encode(errors="replace")  # base64 would hide it
+    rest = b" ".join([letter.value or b"", opened, *filter(None, letter.headers.values())])
     elsewhere = privacy.bare(key).encode() in rest.lower().replace(b"-", b"")
-    if key == named or (vouched and draft.form in ("json", "double-encoded") and not elsewhere):
+    if key == named or (vouched and draft.form == "json" and not elsewhere):
         draft.hints["key"] = key
     else:
         draft.has_unverified_key, unverified.key = True, key
@@ -184,11 +188,8 @@ def _guid(text: str | None) -> str | None:
     return None
 
 
-def _payload(body: dict[str, Any]) -> dict[str, Any]:
-    """The object in which the contract looks for the event's fields."""
-    named = {fold_name(name): held for name, held in body.items() if held is not None}
-    holders = [held for name in HOLDERS if type(held := named.get(fold_name(name))) is dict]
-    return holders[0] if holders and fold_name("CommissionAmount") not in named else body
+def _is_holder(name: str) -> bool:
+    return fold_name(name) in _HOLDERS
 
 
 def _unknown_fields(payload: dict[str, Any]) -> dict[str, Any]:
@@ -199,18 +200,17 @@ def _unknown_fields(payload: dict[str, Any]) -> dict[str, Any]:
             continue
         if type(held) is dict:
             found += [(f"{name}.{k}", v) for k, v in held.items() if privacy.is_safe_name(k)]
-        elif fold_name(name) not in _KNOWN and not is_holder(name):
+        elif fold_name(name) not in _KNOWN and not _is_holder(name):
             found.append((name, held))
     own = (fold_name(AMOUNT), fold_name(CURRENCY))
     return dict([pair for pair in found if fold_name(pair[0]) not in own][:_MAX_UNKNOWN_FIELDS])
 
 
-def _may_be_elsewhere(body: dict[str, Any], payload: dict[str, Any], checker: Checker) -> set[str]:
+def _may_be_elsewhere(around: _Pairs, payload: dict[str, Any], checker: Checker) -> set[str]:
     """The fields that the message may state under another name, or in another place."""
     unread = _unread(payload)
-    if payload is not body:
-        misplaced = (_KNOWN | _MONEY) - {*map(fold_name, (*METADATA, "AggregateType", "Id"))}
-        unread += _leaves({k: v for k, v in body.items() if fold_name(k) in misplaced})
+    misplaced = (_KNOWN | _MONEY) - {*map(fold_name, (*METADATA, "AggregateType", "Id"))}
+    unread += [leaf for k, v in around if fold_name(k) in misplaced for leaf in _leaves({k: v})]
     fields = set()
     for name, text in unread:
         if not (_holds_a_date(text) and privacy.has_safe_shape(COMPLETED, text)):
@@ -221,12 +221,11 @@ def _may_be_elsewhere(body: dict[str, Any], payload: dict[str, Any], checker: Ch
     return fields
 
 
-def _unknown_times(body: dict[str, Any], payload: dict[str, Any]) -> int:
+def _unknown_times(around: _Pairs, payload: dict[str, Any]) -> int:
     """How many values under unknown names might be the OccurredAt."""
     unread = _unread(payload)
-    if payload is not body:
-        envelope = {k: v for k, v in body.items() if fold_name(k) not in _SENDING_TIMES}
-        unread += _unread({k: v for k, v in envelope.items() if v is not payload})
+    for name, held in around:
+        unread += [] if fold_name(name) == "expirationtime" else _unread({name: held})
     return sum(bool(_holds_a_date(text) or _is_unix_time(text)) for _, text in unread)
 
 

@@ -1,5 +1,7 @@
 """What may be stored or shown of a message."""
 
+from base64 import b64encode
+
 import msgspec
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -42,3 +44,11 @@ def test_no_message_puts_its_investor_into_a_draft(fields, cut):
     read = reading(encode(payload)[:cut], "Cancelled", INVESTOR, MessageId=INVESTOR)
     found = assess(read, ledger(DEAL))
     assert b"1e57e570" not in msgspec.json.encode([read.draft, found.suggestions]).lower()
+
+
+def test_investor_is_found_inside_any_wrapping():
+    payload = PAID.value(InvestorUserId={"Value": INVESTOR}, AgentUserId={"Value": INVESTOR})
+    wrapped = {"payload": encode({"data_base64": b64encode(payload).decode()}).decode()}
+    draft = reading(encode(wrapped), "Paid", INVESTOR).draft
+    assert draft.fields["TenantId"] == str(PAID.tenant)
+    assert b"1e57e570" not in msgspec.json.encode(draft)

@@ -48,10 +48,10 @@ STORIES = {
 # Some damage leaves a message valid. These faults, which the rules mend, make it a dead letter.
 MENDABLE = {
     "alone": lambda value: value,
-    "double-encoded": lambda value: encode(value.decode(errors="replace")),
     "no tenant": lambda value: value.replace(
         b'"TenantId":"%s"' % str(DEAL.tenant).encode(), b'"TenantId":null'
     ),
+    "wrapped": lambda value: encode(MENDABLE["no tenant"](value).decode(errors="replace")),
 }
 
 
@@ -118,9 +118,7 @@ def test_every_unattended_repair_of_a_damaged_message_is_the_original_fact(advis
             assert found.decision.action == "repair", sent
             assert (found.decision.fields, read.draft.occurred_at) == expected, sent
             repairs += 1
-    is_mendable = fault == "double-encoded" or (
-        fault == "no tenant" and story in ("creation", "partial payment", "lost deal")
-    )
+    is_mendable = fault != "alone" and story in ("creation", "partial payment", "lost deal")
     assert repairs or not is_mendable
 
 

@@ -60,7 +60,7 @@ def test_an_amount_is_respelt_only_if_it_has_one_reading(text, amount):
     "fault",
     [
         {"AgentUserId": str(uuid4())[:-1]},
-        {"AgentUserId": {"Value": str(uuid4())}},
+        {"AgentUserId": {"Guid": str(uuid4()), "Kind": "agent"}},
         {"AgentUserId": ABSENT, "BrokerId": str(uuid4())},
         {"AgentUserId": None, "Агент": [str(uuid4())]},
         {"TenantId": 17},
