@@ -6,5 +6,5 @@ INSTALL = "The console needs its extra. In a checkout: pip install '.[console]'"
 
 
 def is_installed() -> bool:
-    extra = "fastapi itsdangerous jinja2 psycopg_pool python_multipart uvicorn wtforms"
+    extra = "fastapi jinja2 python_multipart uvicorn wtforms"
     return all(map(find_spec, extra.split()))
