@@ -54,6 +54,22 @@ GRANT UPDATE (amended) ON agent_performance_runs TO :"corrector", :"console";
 -- Signing in.
 GRANT SELECT, INSERT, DELETE ON agent_performance_sign_ins TO :"console";
 
+-- Repairs that no longer count, and how far the worker had read when each was decided.
+GRANT SELECT ON agent_performance_withdrawn_repairs TO :"worker";
+GRANT INSERT ON agent_performance_withdrawn_repairs TO :"corrector", :"console";
+GRANT SELECT, INSERT ON agent_performance_checkpoints TO :"corrector", :"console";
+GRANT SELECT ON agent_performance_positions TO :"corrector";
+
+-- Undoing decisions, and making mappings and standing rules, in the console.
+GRANT INSERT, DELETE ON agent_performance_facts TO :"console";
+GRANT INSERT, UPDATE ON agent_performance_conflicts TO :"console";
+GRANT UPDATE (replay_position) ON agent_performance_positions TO :"console";
+GRANT UPDATE (to_study) ON agent_performance_decisions TO :"console";
+GRANT SELECT (decision_id), DELETE ON agent_performance_lessons TO :"console";
+GRANT INSERT, UPDATE, DELETE ON agent_performance_mappings TO :"console";
+GRANT INSERT, UPDATE ON agent_performance_standing_rules TO :"console";
+GRANT SELECT, INSERT, UPDATE, DELETE ON agent_performance_reviews TO :"console";
+
 -- Learning from decisions.
 GRANT UPDATE (to_study) ON agent_performance_decisions TO :"corrector";
 GRANT SELECT, INSERT ON agent_performance_lessons TO :"corrector";

@@ -1,4 +1,4 @@
-"""`cases fix`, `accept`, `drop`, `replay` and `map`."""
+"""`cases fix`, `accept`, `drop`, `replay`, `undo` and `map`."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -31,6 +31,7 @@ from dataflow.correction.cases.listing import Case
 from dataflow.correction.cases.plans import Planner
 from dataflow.correction.cases.records import Plan
 from dataflow.correction.intake.checker import field_named
+from dataflow.correction.intake.drafts import AGENT, AMOUNT
 from dataflow.domain.totals import COUNTERS, Counters
 from dataflow.errors import Fatal
 from dataflow.store.mappings import listed
@@ -97,8 +98,10 @@ def fix(values: dict[str, str], moves: dict[str, str], **shared: Any) -> None:
 
 
 @_deciding
-@click.option("--suggestion", type=click.IntRange(1), default=1, help="Its number in `show`.")
-def accept(suggestion: int, **shared: Any) -> None:
+@click.option(
+    "--suggestion", type=click.IntRange(1), help="Its number in `show`. Default: the best."
+)
+def accept(suggestion: int | None, **shared: Any) -> None:
     """Take a suggestion. For a conflict, amend the ledger to this event.
 
     \b
@@ -132,6 +135,23 @@ def replay(**shared: Any) -> None:
         CommissionAmount.CurrencyId.not-allowed=USD
     """
     _decide(Planner.replay, **shared)
+
+
+@_deciding
+@click.option(
+    "--decided-by", help="With --group: only what this person, `rules` or `model` decided."
+)
+def undo(decided_by: str | None, **shared: Any) -> None:
+    """Take back the last decision on each case, whoever made it. The case opens again.
+
+    \b
+    Examples:
+      agent-performance cases undo 17 --note "it was 500, not 50000"
+      agent-performance cases undo --group TenantId.missing --decided-by model --dry-run
+    """
+    if decided_by and shared["group"] is None:
+        raise click.UsageError("--decided-by goes with --group.")
+    _decide(Planner.undo, undoing=True, decided_by=decided_by, **shared)
 
 
 @click.command("map")
@@ -168,7 +188,7 @@ def map_values(
                 click.echo("This is a dry run, and changes nothing. It would report:", err=as_json)
             click.echo("\n".join([*map(cell, effect.lines), ""]), err=as_json)
             if dry_run:
-                rows = details.preview(service.connection, details.events_of(effect.plans))
+                rows = details.rows_after(service.connection, effect.plans)
                 _print_preview(effect.plans, effect.rows + rows, amounts=amounts, as_json=as_json)
                 return
             if effect.plans:
@@ -192,6 +212,8 @@ def _decide(
     group: str | None,
     dead_letters: bool,
     everything: bool = False,
+    undoing: bool = False,
+    decided_by: str | None = None,
     dry_run: bool,
     by: str,
     note: str | None,
@@ -208,24 +230,36 @@ def _decide(
         if ids:
             chosen = listing.get(connection, ids)
         else:
-            chosen = listing.page(connection, group, ["open"], dead_letters=only, limit=None)
+            states = listing.DECIDED if undoing else listing.OPEN
+            chosen = listing.page(connection, group, states, dead_letters=only, limit=None)
+        if decided_by:
+            past = listing.decisions_of(connection, [case.id for case in chosen])
+            last_by = {each.case_id: each.decided_by for each in past}
+            chosen = [case for case in chosen if last_by.get(case.id) == decided_by]
         if group is not None and not chosen:
-            raise Fatal("No open case has that cause. `list` shows the causes.")
+            which = "such decided" if undoing else "open"
+            raise Fatal(f"No {which} case has that cause. `list --state all` shows the causes.")
         plans = plan(Planner(service, author), chosen)
         decided = sum(each.decision is not None for each in plans)
         # Dead letters that were named one by one need no second look.
-        asks = not yes and decided > 0 and (not ids or any(c.is_conflict for c in chosen))
+        is_plain = ids and not undoing and not any(case.is_conflict for case in chosen)
+        asks = not yes and decided > 0 and not is_plain
         if dry_run or (asks and not as_json):
-            rows = details.preview(connection, details.events_of(plans))
+            rows = details.rows_after(connection, plans)
             _print_preview(plans, rows, amounts=amounts, as_json=as_json)
+        for warning in [f"case {p.case.id}: {w}" for p in plans for w in p.warnings][:_SHOWN]:
+            click.echo(f"Warning: {warning}.", err=True)
         if dry_run:
             raise SystemExit(0 if decided == len(plans) else 1)
         if asks:
-            confirm(f"Decide {decided:,} of {len(plans):,} cases?", yes=False)
+            confirm(
+                f"{'Undo' if undoing else 'Decide'} {decided:,} of {len(plans):,} cases?", yes=False
+            )
         service.decide(plans, author)
         service.follow(plans, wait)
     _print_results(plans, as_json=as_json)
-    if unfinished := {each.result for each in plans} - {"applied", "redundant", "dropped"}:
+    as_asked = {"applied", "open"} if undoing else {"applied", "redundant", "dropped"}
+    if unfinished := {each.result for each in plans} - as_asked:
         raise SystemExit(3 if unfinished <= {"repaired", "unsent"} else 1)
 
 
@@ -262,8 +296,12 @@ def _print_preview(
             if made
             else ("nothing", each.detail)
         )
-        lines.append((str(number(each.case.id) or "new"), *what))
-    print_table(title("What would happen", len(plans)), ("Case", "Action", ""), lines)
+        fields = (made and made.fields) or each.case.fields
+        about = fields.get(AGENT), fields.get(AMOUNT)
+        lines.append((str(number(each.case.id) or "new"), *about, *what))
+    print_table(
+        title("What would happen", len(plans)), ("Case", "Agent", "Amount", "Action", ""), lines
+    )
     headers = ("Agent", "Tenant", *map(str.capitalize, COUNTERS))
     print_table(title("Rows", len(steps)), headers, [list(s.values()) for s in steps[:_SHOWN]])
     if plans or not rows:
@@ -287,4 +325,4 @@ def _print_results(plans: list[Plan], *, as_json: bool) -> None:
         click.echo("No dead letter is open.")
 
 
-COMMANDS = (fix, accept, drop, replay, map_values)
+COMMANDS = (fix, accept, drop, replay, undo, map_values)

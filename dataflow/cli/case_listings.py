@@ -12,20 +12,24 @@ from dataflow.cli.case_options import (
     open_service,
 )
 from dataflow.cli.conventions import cell, json_option, print_json, print_table
-from dataflow.cli.parameters import CASE_ID
+from dataflow.cli.parameters import CASE_ID, CAUSE
 from dataflow.correction.cases import details, listing
 from dataflow.correction.cases.details import CaseDetails
 from dataflow.correction.cases.listing import STATES, UNFINISHED, Case, PastDecision, State
-from dataflow.correction.intake.drafts import ACCRUAL, FIELDS, KIND, Change
+from dataflow.correction.intake.drafts import ACCRUAL, AGENT, FIELDS, KIND, Change
 from dataflow.correction.intake.letters import Letter
 from dataflow.errors import Fatal
 
 _limit_option = click.option(
     "--limit", type=click.IntRange(1, 10**6), default=50, show_default=True
 )
+_search_option = click.option(
+    "--search", type=CAUSE, help="A case's number, the start of an id, or a piece of text."
+)
 
 
 @click.command("list")
+@_search_option
 @dead_letters_option
 @group_option
 @click.option("--state", type=click.Choice([*STATES, "all"]), help="Default: open and repaired.")
@@ -33,6 +37,7 @@ _limit_option = click.option(
 @amounts_option
 @json_option
 def list_cases(
+    search: str | None,
     dead_letters: bool,
     group: str | None,
     state: State | None,
@@ -40,17 +45,22 @@ def list_cases(
     amounts: bool,
     as_json: bool,
 ) -> None:
-    """Cases by cause, with counts and ages; or with --group, one by one.
+    """Cases by cause, with counts and ages; or with --group or --search, one by one.
 
     \b
     Examples:
       agent-performance dlq list
       agent-performance cases list --group AgentUserId.missing --state all
+      agent-performance cases list --search 3f2a9c1e --state all
     """
     states = UNFINISHED if state is None else (state,) if state in STATES else STATES
     with open_service() as service:
         connection, groups, found = service.connection, [], []
-        if group is None:
+        if search:
+            wanted = listing.Filter(search, group or "")
+            found = listing.search(connection, wanted, states, limit=limit)
+            found = [case for case in found if case.dlq_offset is not None or not dead_letters]
+        elif group is None:
             groups = listing.groups(connection, states, dead_letters=dead_letters)
         else:
             found = listing.page(connection, group, states, dead_letters=dead_letters, limit=limit)
@@ -64,11 +74,22 @@ def list_cases(
         ]
         print_table("Cases", ("Cause", "State", "Cases", "Oldest", "Newest", "First case"), rows)
     elif found:
-        title = f"The oldest {limit:,}" if len(found) == limit else "Cases"
-        headers = ("Case", "Cause", "State", "Age", "Accrual", "Kind", "Suggestion, or doubt")
+        title = (
+            f"The {'latest' if search else 'oldest'} {limit:,}" if len(found) == limit else "Cases"
+        )
+        headers = (
+            "Case",
+            "Cause",
+            "State",
+            "Age",
+            "Agent",
+            "Accrual",
+            "Kind",
+            "Suggestion, or doubt",
+        )
         print_table(title, headers, map(_line, found))
     else:
-        click.echo("No such cases." if state or group else "No case is waiting.")
+        click.echo("No such cases." if state or group or search else "No case is waiting.")
 
 
 @click.command()
@@ -100,25 +121,31 @@ def show(case_id: int, raw: bool, amounts: bool, as_json: bool) -> None:
 
 
 @click.command()
+@_search_option
+@group_option
 @_limit_option
 @amounts_option
 @json_option
-def history(limit: int, amounts: bool, as_json: bool) -> None:
+def history(
+    search: str | None, group: str | None, limit: int, amounts: bool, as_json: bool
+) -> None:
     """The latest decisions, by rules, the model and people.
 
     \b
     Example:
-      agent-performance cases history --limit 20
+      agent-performance cases history --search alice --limit 20
     """
     with open_service() as service:
-        found = listing.history(service.connection, limit=limit)
+        found = listing.history(
+            service.connection, listing.Filter(search or "", group or ""), limit=limit
+        )
     found = found if amounts else details.masked(found)
     if as_json:
         print_json(found)
     elif found:
-        _print_decisions(found)
+        _print_decisions(found, "Agent", "Accrual")
     else:
-        click.echo("Nothing has been decided yet.")
+        click.echo("No such decisions." if search or group else "Nothing has been decided yet.")
 
 
 def edits(changes: Sequence[Change]) -> str:
@@ -144,6 +171,8 @@ def _print_details(found: CaseDetails) -> None:
     ]
     headers = ("Kind", "Agent", "Tenant", "Amount", "Currency", "Completed", "Reason", "")
     print_table("The accrual in the ledger", headers, facts)
+    rivals = [(str(each.id), *map(each.fields.get, FIELDS[1:])) for each in found.rivals]
+    print_table("Other conflicts about this fact", ("Case", *headers[:-1]), rivals)
     print_table("Why it waits", ("Doubt",), [(doubt,) for doubt in case.doubts])
     suggestions = [
         (number, _percent(each.confidence), edits(each.changes) or each.action, each.evidence)
@@ -157,12 +186,13 @@ def _print_details(found: CaseDetails) -> None:
         click.echo("`map ToStatus OLD NEW` counts every event with this status, past and future.")
 
 
-def _print_decisions(decisions: Sequence[PastDecision]) -> None:
-    headers = ("When", "Case", "By", "Action", "Confidence", "Change", "Evidence")
+def _print_decisions(decisions: Sequence[PastDecision], *about: str) -> None:
+    headers = ("When", "Case", "By", "Action", "Confidence", "Change", "Evidence", *about)
     rows = [
         (
             *(d.decided_at, str(d.case_id), d.decided_by, d.action, _percent(d.confidence)),
             *(edits(d.changes), d.evidence),
+            *((d.agent_user_id, d.accrual_id) if about else ()),
         )
         for d in decisions
     ]
@@ -170,11 +200,13 @@ def _print_decisions(decisions: Sequence[PastDecision]) -> None:
 
 
 def _line(case: Case) -> tuple[object, ...]:
-    fields, word = case.terms or case.draft.fields, next(iter(case.doubts), None)
-    if case.suggestions:
+    fields, word = case.fields, next(iter(case.doubts), None)
+    if case.is_tied:
+        word = "its best suggestions are equally likely"
+    elif case.suggestions:
         best = case.suggestions[0]
         word = f"{_percent(best.confidence)} {edits(best.changes) or best.action}"
-    about = fields.get(ACCRUAL), fields.get(KIND)
+    about = fields.get(AGENT), fields.get(ACCRUAL), fields.get(KIND)
     return str(case.id), case.cause, case.state, age(case.received_at), *about, word
 
 

@@ -112,7 +112,7 @@ def _check(service: CaseService, review: Review) -> None:
         sound += [plan.case.id for plan in decided]
         refusals.update(plan.detail for plan in plans if plan.detail)
         review.sample = (review.sample + decided)[:_SAMPLE]
-    review.rows = details.preview(service.connection, details.events_of(review.sample))
+    review.rows = details.rows_after(service.connection, review.sample)
     review.versions, review.refusals = {case: review.versions[case] for case in sound}, refusals
 
 

@@ -42,6 +42,9 @@ def _decode(topics: Topics, item: Messages) -> list[Stated | Receipt]:
     carries = [topics.inputs[topic.topic]] * len(messages)
     reading = item.generation.contract.read_batch(carries, item.events, source)
     facts = batch.chosen(reading.statements, reading.valid)
+    if topic.topic == topics.corrected_topic and (withdrawn := item.generation.withdrawn):
+        undone = batch.by_value(facts["message_id"], withdrawn.__contains__, np.bool_)
+        facts = batch.chosen(facts, ~undone)
     progress.facts = len(facts)
     metrics.consumed.inc(len(messages))
     correlations = map(correlation, compress(item.events["CorrelationId"], reading.valid))

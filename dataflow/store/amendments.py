@@ -61,6 +61,23 @@ class Selection(Struct, frozen=True, kw_only=True):
         return "; ".join(part for part, value in zip(parts, given, strict=True) if value)
 
 
+class Touched(Fact, kw_only=True):
+    """A line of the record: a fact or a conflict, as it stood before an amendment."""
+
+    amendment: int
+    outcome: str
+    made_at: datetime
+
+    @property
+    def fact(self) -> Fact:
+        return Fact(**{name: getattr(self, name) for name in Fact.__struct_fields__})
+
+
+def record_of(connection: Connection, accruals: list[str]) -> list[Touched]:
+    """The earliest first."""
+    return select(connection, queries.record_of, Touched, accruals=accruals)
+
+
 def selected(
     connection: Connection, selection: Selection, state: Literal["counted", "voided", "disputed"]
 ) -> list[Fact]:
@@ -101,6 +118,22 @@ def replace_conflicts(connection: Connection, conflicts: Iterable[Fact]) -> None
 
 def close_conflicts(connection: Connection, conflicts: Sequence[Fact]) -> None:
     queries.close_conflicts(connection, conflicts=as_json(list(map(structs.asdict, conflicts))))
+
+
+def reopen_conflicts(connection: Connection, conflicts: Sequence[tuple[Fact, datetime]]) -> None:
+    """Each has the time when it was first recorded, by which its case knows it."""
+    if rows := [structs.asdict(each) | {"recorded_at": at} for each, at in conflicts]:
+        queries.reopen_conflicts(connection, conflicts=as_json(rows))
+
+
+def remove_facts(connection: Connection, facts: Iterable[Fact]) -> None:
+    for batch in batches(map(structs.asdict, facts), _FACTS_PER_STATEMENT):
+        queries.remove_facts(connection, facts=as_json(batch))
+
+
+def withdrawn_repairs(connection: Connection) -> frozenset[str]:
+    """The MessageIds of repairs that were sent, and must not count."""
+    return frozenset(each for (each,) in queries.withdrawn_repairs(connection))
 
 
 def record(

@@ -31,14 +31,17 @@ class _Overruled(Fact, kw_only=True):
     """A statement that an amendment has ruled against."""
 
     amendment: int
+    outcome: str
     until: datetime
 
-    def covers(self, met: Fact) -> bool:
+    def covers(self, met: Fact, *, is_news: bool) -> bool:
         """Whether that is the same statement, and was made before the amendment."""
         if differing_terms(self, met):
             return False
         if imported := _import_number(met.message_id or ""):
             return int(imported[1]) < self.amendment  # its event time isn't when it was made
+        if is_news and self.outcome == "overruled" and met.origin[1:] != self.origin[1:]:
+            return False  # the producer insists, whatever time the event states
         return (met.occurred_at or self.until) <= self.until
 
 
@@ -62,8 +65,12 @@ def add_conflicts(connection: Connection, conflicts: list[Fact], commit_number: 
     for lost in select(connection, queries.overruled_statements, _Overruled, accruals=accruals):
         overruled[lost.accrual_id, lost.kind].append(lost)
 
+    read_to = {(topic, part): at for topic, part, at in queries.read_so_far(connection)}
+
     def is_settled(met: Fact) -> bool:
-        return any(lost.covers(met) for lost in overruled.get((met.accrual_id, met.kind), ()))
+        is_news = met.kafka_offset >= read_to.get(met.origin[:2], 0)
+        rulings = overruled.get((met.accrual_id, met.kind), ())
+        return any(lost.covers(met, is_news=is_news) for lost in rulings)
 
     conflicts = [each for each in conflicts if not is_settled(each)]
     new = set(queries.add_conflicts(connection, **_beside_the_ledger(conflicts, commit_number)))

@@ -48,5 +48,10 @@ def store(connection: Connection, positions: Iterable[Position]) -> None:
     queries.set_position(connection, _parameters(positions))
 
 
+def read_again(connection: Connection, checkpoint: int) -> None:
+    """Only inside `runs.amending`. The worker goes back to where it was at that checkpoint."""
+    queries.read_again(connection, checkpoint=checkpoint)
+
+
 def _parameters(positions: Iterable[Position]) -> list[dict[str, Any]]:
     return [each._asdict() | {"last_read": list(each.last_read)} for each in positions]

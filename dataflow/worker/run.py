@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 from dataflow.domain.contract import Contract
 from dataflow.kafka.cluster import Cluster, PartitionKey
 from dataflow.settings import Settings
-from dataflow.store import ledger, mappings, positions, rows, runs, shared_table
+from dataflow.store import amendments, ledger, mappings, positions, rows, runs, shared_table
 from dataflow.store.connection import Connection
 from dataflow.store.positions import Position
 from dataflow.worker.bytewax_compat.options import Options
@@ -29,6 +29,7 @@ class Generation(NamedTuple):
     contract: Contract
     table: rows.Table
     first_load: bool  # the ledger was empty, and has no indexes yet
+    withdrawn: frozenset[str] = frozenset()  # the MessageIds of repairs that have been undone
 
     @classmethod
     def read(cls, connection: Connection, settings: Settings, row: runs.RunRow) -> Self:
@@ -45,6 +46,7 @@ class Generation(NamedTuple):
             ),
             rows.Table(row.shadow, guids),
             first_load=not ledger.has_indexes(connection),
+            withdrawn=amendments.withdrawn_repairs(connection),
         )
 
 

@@ -14,6 +14,7 @@ from dataflow.settings import DatabaseSettings
 from dataflow.store import runs
 from dataflow.store.amendments import Selection
 from dataflow.store.connection import session
+from dataflow.store.ledger import conflicts_of
 from tests.support.events import FEBRUARY, MARCH, created
 from tests.support.reference import fold
 
@@ -197,9 +198,8 @@ def test_mapped_reason_changes_past_facts_and_conflicts_and_can_be_taken_back(sh
 def test_upholding_a_fact_closes_its_conflicts_and_changes_no_row(shared, deals):
     database, before = shared.deployment.database, shared.deployment.database.image()
     with connect(shared.deployment) as connection:
-        amendments.uphold(
-            connection, str(deals.upheld.accrual), "Created", Author("olga", "checked")
-        )
+        losers = conflicts_of(connection, [str(deals.upheld.accrual)])
+        amendments.uphold(connection, losers, Author("olga", "checked"))
 
     assert (database.conflicts(deals.upheld.accrual), database.image()) == ([], before)
 

@@ -1,7 +1,7 @@
 """Amendments: `preview` one, then `apply` it. Neither asks anyone anything."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 from typing import Literal
@@ -31,6 +31,8 @@ class Plan(Struct):
     effect: Effect = field(default_factory=lambda: Effect({}, []))
     edited_conflicts: list[Fact] = []
     closed_conflicts: list[Fact] = []
+    reopened_conflicts: list[tuple[Fact, datetime]] = []  # each with when it was first recorded
+    removed: list[Fact] = []
     touched: list[tuple[str, Fact]] = []  # for the record: each outcome, and the terms that it met
     still_voided: int = 0  # other facts of the accruals whose voided facts will count again
     passed_over: int = 0  # facts whose conflicts are all earlier than they are
@@ -149,7 +151,33 @@ class Dating(Struct, frozen=True):
                 plan.touched.append(("dated", fact))
 
 
-AnyAmendment = Amendment | ReasonMapping | Dating
+class Reversal(Struct):
+    """What undoing some decisions on cases does to the ledger."""
+
+    subject: str
+    facts: dict[tuple[str, str], Fact | None] = {}  # by accrual and kind; with None it is removed
+    closed: list[Fact] = []  # conflicts
+    reopened: list[tuple[Fact, datetime]] = []
+    action: str = "undo"
+
+    def __str__(self) -> str:
+        return self.subject
+
+    def plan(self, connection: Connection, plan: Plan) -> None:
+        for fact in facts_of(connection, {accrual for accrual, _ in self.facts}):
+            new = self.facts.get((fact.accrual_id, fact.kind), fact)
+            if new is None:
+                plan.removed.append(fact)
+                plan.touched.append(("withdrawn", fact))
+            elif new != fact:
+                plan.edits.append((fact, new))
+                plan.touched.append(("superseded", fact))
+                plan.touched += [("voided", new)] * new.voided
+        plan.closed_conflicts, plan.reopened_conflicts = self.closed, self.reopened
+        plan.touched += [("reopened", conflict) for conflict, _ in self.reopened]
+
+
+AnyAmendment = Amendment | ReasonMapping | Dating | Reversal
 
 
 class _NothingToDo(Exception):
@@ -186,6 +214,8 @@ def apply(
         stored.replace_facts(connection, [new for _, new in plan.edits])
         stored.replace_conflicts(connection, plan.edited_conflicts)
         stored.close_conflicts(connection, plan.closed_conflicts)
+        stored.reopen_conflicts(connection, plan.reopened_conflicts)
+        stored.remove_facts(connection, plan.removed)
         plan.effect.write(connection)
     return plan
 
@@ -209,16 +239,12 @@ def map_reason(connection: Connection, old: str, new: str | None, author: Author
     return apply(connection, ReasonMapping(old, new), author)
 
 
-def uphold(connection: Connection, accrual_id: str, kind: str, author: Author) -> int | None:
-    """Close a fact's conflicts in favour of the ledger. No number changes."""
-    with connection.transaction():
-        runs.lock_ledger(connection)
-        losers = [each for each in conflicts_of(connection, [accrual_id]) if each.kind == kind]
-        if not losers:
-            return None
+def uphold(connection: Connection, losers: Sequence[Fact], author: Author) -> None:
+    """Close these conflicts in favour of the ledger, whose lock the caller holds."""
+    if losers:
         stored.close_conflicts(connection, losers)
-        touched = [("overruled", each) for each in losers]
-        return record(connection, "uphold", f"accrual {accrual_id}; kind {kind}", author, touched)
+        subject = str(Selection(accruals=sorted({each.accrual_id for each in losers})))
+        record(connection, "uphold", subject, author, [("overruled", each) for each in losers])
 
 
 def _plan(connection: Connection, amendment: AnyAmendment) -> Plan:
@@ -227,7 +253,7 @@ def _plan(connection: Connection, amendment: AnyAmendment) -> Plan:
     amendment.plan(connection, plan)
     changed = [b for a, b in plan.edits if a.voided != b.voided or differing_terms(a, b)]
     with connection.unhurried():
-        plan.effect = effects.of(connection, changed)
+        plan.effect = effects.of(connection, changed, plan.removed)
     return plan
 
 

@@ -28,14 +28,15 @@ class Effect(Struct):
         schema.table(connection).write(connection, self.totals)
 
 
-def of(connection: Connection, facts: Sequence[Fact]) -> Effect:
-    """Of these facts entering the ledger, each in place of any that it has. Needs a snapshot."""
+def of(connection: Connection, facts: Sequence[Fact], removed: Sequence[Fact] = ()) -> Effect:
+    """Of facts entering the ledger, each in place of any it has, or leaving. Needs a snapshot."""
+    gone = {(fact.accrual_id, fact.kind) for fact in removed}
     new = {(fact.accrual_id, fact.kind): fact for fact in facts if fact.kind in COUNTED_KINDS}
-    accruals = {accrual for accrual, _ in new}
+    accruals = {accrual for accrual, _ in (*new, *gone)}
     old = {(fact.accrual_id, fact.kind): fact for fact in ledger.facts_of(connection, accruals)}
     was, becomes = (
         {_account(line): line for line in folding.totals(list(each.values()))}
-        for each in (old, old | new)
+        for each in (old, {key: fact for key, fact in (old | new).items() if key not in gone})
     )
 
     stored = rows.totals_of(connection, {line.key for line in (was | becomes).values()})

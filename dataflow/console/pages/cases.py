@@ -75,5 +75,5 @@ def next_case(console: Console, case_id: CaseId) -> Response:
 @router.get("/history")
 def history(request: Request, console: Console, before: Cursor = 0) -> Response:
     with console.database.session() as connection:
-        found = listing.history(connection, before=before or None, limit=PAGE + 1)
+        found = listing.history(connection, listing.Filter(), before=before or None, limit=PAGE + 1)
     return render(request, "history", decisions=found, before=before)

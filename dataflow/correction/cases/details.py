@@ -1,12 +1,13 @@
 """All that a person needs to decide: the case, its evidence, and what would change."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import TypeVar, cast
 
 from msgspec import Struct, structs
 
-from dataflow.admin.amend import effects
-from dataflow.correction.cases import listing
+from dataflow.admin.amend import amendments, effects
+from dataflow.admin.amend.record import Author
+from dataflow.correction.cases import listing, settling, undoing
 from dataflow.correction.cases.listing import Case, PastDecision
 from dataflow.correction.cases.records import Plan
 from dataflow.correction.intake.checker import Checker
@@ -14,13 +15,15 @@ from dataflow.correction.intake.drafts import ACCRUAL, AMOUNT, KIND, Change, Fau
 from dataflow.correction.intake.letters import is_repair
 from dataflow.correction.rules import evidence
 from dataflow.domain.facts import KINDS
-from dataflow.store import mappings
+from dataflow.store import cases, mappings, runs
 from dataflow.store.connection import Connection, snapshot
 from dataflow.store.rows import RowChange
 
 T = TypeVar("T")
 
 MASK = "***"
+_SET_ASIDE = "set aside: its row shows another currency, so it adds nothing there"
+_IN_SHADOW = "in shadow, so the ledger has it and no row changes"
 
 
 class LedgerFact(Struct):
@@ -33,6 +36,7 @@ class CaseDetails(Struct):
     case: Case
     facts: list[LedgerFact]  # of the same accrual
     decisions: list[PastDecision]
+    rivals: list[Case]  # other open conflicts about the same fact
 
 
 def of(connection: Connection, case_id: int) -> CaseDetails:
@@ -42,7 +46,8 @@ def of(connection: Connection, case_id: int) -> CaseDetails:
     facts = evidence.gather(connection, [accrual]).facts.get(accrual or "", [])
     facts.sort(key=lambda fact: KINDS.index(fact.kind))
     shown = [LedgerFact(terms_of(f), is_repair(f.message_id), f.voided) for f in facts]
-    return CaseDetails(case, shown, listing.decisions_of(connection, [case_id]))
+    rivals = settling.rivals_of(connection, [case]).get(case_id, [])
+    return CaseDetails(case, shown, listing.decisions_of(connection, [case_id]), rivals)
 
 
 def preview(connection: Connection, events: Sequence[Fields]) -> list[RowChange]:
@@ -53,10 +58,20 @@ def preview(connection: Connection, events: Sequence[Fields]) -> list[RowChange]
         return effects.of(connection, list(map(worker.fact, distinct))).rows
 
 
-def events_of(plans: Iterable[Plan]) -> list[Fields]:
-    """The events that the plans would make count."""
-    decisions = [plan.decision for plan in plans if plan.decision]
-    return [each.fields for each in decisions if each.action in ("repair", "amend")]
+def rows_after(connection: Connection, plans: Sequence[Plan]) -> list[RowChange]:
+    """What the rows would become by all of these plans."""
+    decided = [(plan.case, plan.decision) for plan in plans if plan.decision]
+    if undone := [case for case, made in decided if made.action == "undo"]:
+        reversal = undoing.Undoing(connection, undone, Author("preview", None)).amendment
+        return amendments.preview(connection, reversal).rows
+    return preview(connection, [e.fields for _, e in decided if e.action in ("repair", "amend")])
+
+
+def remarks(connection: Connection, applied: Sequence[int]) -> dict[int, str]:
+    """Why the fact of such a case changes no row, although the ledger has it."""
+    if (run := runs.latest(connection)) and run.shadow:
+        return dict.fromkeys(applied, _IN_SHADOW)
+    return dict.fromkeys(cases.set_aside(connection, applied), _SET_ASIDE)
 
 
 def masked(value: T) -> T:

@@ -121,11 +121,11 @@ class Filing:
 def file_events(connection: Connection, since: int = -1) -> None:
     """File the conflicts and unknown statuses that the worker has stored after commit `since`."""
     unfiled = cases.uncounted(connection, unfiled_since=since)
-    # Conflicts from one topic in the same terms share a case.
+    # Conflicts from one topic in the same terms share an open case.
     filed, new = defaultdict(list), []
     if disputed := [event.accrual_id for event in unfiled if event.is_conflict]:
         for event in cases.uncounted(connection, accruals=disputed):
-            if event.case_id:
+            if event.case_state == "open":
                 filed[event.accrual_id, event.kind, event.topic].append(event)
     for event in unfiled:
         others = filed[event.accrual_id, event.kind, event.topic]

@@ -1,14 +1,16 @@
 """Cases and their decisions, as they are listed and shown. Nothing here writes."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
-from typing import Final, Literal, get_args
+from typing import Any, Final, Literal, get_args
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
-from dataflow.correction.intake.drafts import Draft, Fields
+from dataflow.correction.intake.drafts import Draft, Fields, differences, terms_of
 from dataflow.correction.rules.decisions import Decision, Suggestion
+from dataflow.domain.facts import Fact
 from dataflow.domain.origin import Origin
+from dataflow.domain.values import respell_guid
 from dataflow.errors import Fatal
 from dataflow.store.connection import Connection
 from dataflow.store.sql import from_json, queries, select
@@ -16,8 +18,11 @@ from dataflow.store.sql import from_json, queries, select
 State = Literal["open", "repaired", "applied", "redundant", "superseded", "dropped"]
 STATES: Final[tuple[State, ...]] = get_args(State)
 UNFINISHED: Final[tuple[State, ...]] = ("open", "repaired")
+OPEN: Final[tuple[State, ...]] = ("open",)
+DECIDED: Final[tuple[State, ...]] = ("repaired", "applied", "redundant", "dropped")
 
 CONFLICT: Final = "Conflict"  # the reason and the cause of each conflict's case
+_TIE = 0.01  # confidences are shown in whole percents
 
 
 class NoSuchCase(Fatal):
@@ -42,6 +47,27 @@ class Case(Struct):
     terms: Fields | None
     message_id: str | None
     sent_at: datetime | None
+    checkpoint: int | None = None
+    undone: str | None = None  # the action of the last decision that was undone
+
+    @property
+    def fields(self) -> Fields:
+        """As the latest decision left them, or else as they came."""
+        return self.terms or self.draft.fields
+
+    @property
+    def is_tied(self) -> bool:
+        """Its two best suggestions are equally likely, so neither is the one to accept."""
+        best = [each.confidence for each in self.suggestions[:2]]
+        return len(best) == 2 and abs(best[0] - best[1]) < _TIE
+
+    def came_as(self, fact: Fact) -> bool:
+        """Whether this statement of the case's fact is the case's own message."""
+        origin = self.origin
+        is_there = origin is not None and (origin.partition, origin.offset) == fact.origin[1:]
+        return is_there and not (
+            self.is_conflict and differences(self.draft.fields, terms_of(fact))
+        )
 
     @property
     def is_conflict(self) -> bool:
@@ -52,6 +78,17 @@ class PastDecision(Decision, kw_only=True):
     id: int
     case_id: int
     decided_at: datetime
+    accrual_id: str | None = None  # these two are its case's, and only the history gives them
+    agent_user_id: str | None = None
+
+
+class Filter(Struct, frozen=True):
+    """What to look for. An empty condition lets everything through."""
+
+    text: str = ""  # a case's number, the start of an id, or a piece of a cause, name or note
+    cause: str = ""
+    stage: str = ""  # these two are for the history
+    action: str = ""
 
 
 class Group(Struct):
@@ -87,12 +124,31 @@ def page(
     return from_json(rows, Case)
 
 
-def get(connection: Connection, ids: Sequence[int]) -> list[Case]:
+def get(connection: Connection, ids: Sequence[int], *, lock: bool = False) -> list[Case]:
     """Raises NoSuchCase."""
+    if lock:
+        queries.lock_cases(connection, ids=list(ids))
     found = from_json(queries.cases_by_id(connection, ids=list(ids)), Case)
     if missing := set(ids) - {case.id for case in found}:
         raise NoSuchCase(f"There is no case {min(missing)}.")
     return found
+
+
+def of_accruals(connection: Connection, accruals: Iterable[str | None]) -> list[Case]:
+    return from_json(queries.cases_of_accruals(connection, accruals=list(accruals)), Case)
+
+
+def search(
+    connection: Connection,
+    wanted: Filter,
+    states: Collection[State] = STATES,
+    *,
+    before: int | None = None,
+    limit: int,
+) -> list[Case]:
+    """The latest first. `before` is the last id of the page before."""
+    more = {"states": list(states), "before": before, "limit": limit}
+    return from_json(_filtered(connection, queries.search_cases, wanted, more), Case)
 
 
 def due(connection: Connection, limit: int) -> list[Case]:
@@ -115,10 +171,16 @@ def decisions_of(connection: Connection, ids: Sequence[int]) -> list[PastDecisio
 
 
 def history(
-    connection: Connection, *, before: int | None = None, limit: int = 50
+    connection: Connection, wanted: Filter, *, before: int | None = None, limit: int = 50
 ) -> list[PastDecision]:
     """The latest decisions on any case. `before` is the last id of the page before."""
-    return from_json(queries.decisions_page(connection, before=before, limit=limit), PastDecision)
+    rows = _filtered(connection, queries.decisions_page, wanted, {"before": before, "limit": limit})
+    return from_json(rows, PastDecision)
+
+
+def decided_together(connection: Connection, decision: int) -> dict[int, int]:
+    """The cases that were decided with this decision and still stand so, with their versions."""
+    return dict(queries.decided_together(connection, decision=decision))
 
 
 def last_words(connection: Connection, ids: Sequence[int]) -> dict[int, str]:
@@ -132,3 +194,10 @@ def last_words(connection: Connection, ids: Sequence[int]) -> dict[int, str]:
         else f"already {case.state}, by {by.get(case.id, 'a change to the ledger')}"
         for case in get(connection, ids)
     }
+
+
+def _filtered(connection: Connection, query: Any, wanted: Filter, more: dict[str, Any]) -> Any:
+    text = wanted.text.strip().lower().partition("…")[0]  # the console shortens ids so
+    statement = query.sql.format(matches=queries.case_matches.sql)
+    parameters = structs.asdict(wanted) | {"text": respell_guid(text) or text} | more
+    return connection.execute(statement, parameters, prepare=False)

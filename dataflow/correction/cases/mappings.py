@@ -63,6 +63,12 @@ def change(service: CaseService, field: str, old: str, new: str | None, author: 
             effect.rows = amended.rows
             back = f"the reason {new}" if new else "their own reason again"
             effect.lines.append(f"Past facts that now have {back}: {len(amended.edits):,}.")
+            if earlier and earlier[0].new != new:
+                effect.lines.append(
+                    f"Events that arrived while it was mapped keep the reason {earlier[0].new}, "
+                    "since the ledger never had their own. To change one, import it with the "
+                    "right reason and accept its conflict."
+                )
         elif earlier and earlier[0].new != new:
             effect.lines.append(
                 f"Events that have been counted as {earlier[0].new} stay so. "

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 
 from dataflow.admin.amend.record import Author
-from dataflow.correction.cases import listing, settling
+from dataflow.correction.cases import listing, records, settling, undoing
 from dataflow.correction.cases.listing import Case
 from dataflow.correction.cases.records import Plan
 from dataflow.correction.cases.service import CaseService
@@ -11,9 +11,12 @@ from dataflow.correction.intake import privacy
 from dataflow.correction.intake.checker import Refused
 from dataflow.correction.intake.drafts import (
     ACCRUAL,
+    AGENT,
     AMOUNT,
     COMPLETED,
+    CURRENCY,
     KIND,
+    TENANT,
     Change,
     Draft,
     Fields,
@@ -28,6 +31,13 @@ from dataflow.correction.rules.repairs import Evidence
 from dataflow.domain.values import Invalid
 
 _ONE_CASE_ONLY = (ACCRUAL, AMOUNT, COMPLETED)
+_SHARED_BY_AN_ACCRUAL = {AGENT: "agent", TENANT: "agency", CURRENCY: "currency", AMOUNT: "amount"}
+
+
+class _StillInvalid(Refused):
+    def __init__(self, draft: Draft) -> None:
+        super().__init__(f"still invalid: {', '.join(map(draft.symptom, draft.lacking))}")
+        self.fields = draft.lacking
 
 
 class Planner:
@@ -80,8 +90,8 @@ class Planner:
 
         return self._each(chosen, fixed, conflicts=False)
 
-    def accept(self, chosen: Sequence[Case], number: int = 1) -> list[Plan]:
-        """Take each case's suggestion of that number. For a conflict, let its message win."""
+    def accept(self, chosen: Sequence[Case], number: int | None = None) -> list[Plan]:
+        """Take each case's best suggestion, or the one so numbered. A conflict's message wins."""
         named = [s.fields.get(ACCRUAL) for case in chosen for s in case.suggestions]
         ledger = evidence.gather(self._connection, [*named, *(c.draft.accrual for c in chosen)])
         conflicts = settling.conflicts_of(self._connection, chosen)
@@ -97,9 +107,13 @@ class Planner:
                 return self._decision("amend", why, replaced(terms_of(stated), own, why), own)
             if case.is_conflict:
                 raise Refused("an amendment has settled it")
-            if not 0 < number <= len(case.suggestions):
-                raise Refused(f"it has no suggestion {number}")
-            taken = case.suggestions[number - 1]
+            if number is None and case.is_tied:
+                raise Refused(
+                    "its best suggestions are equally likely, so choose one by its number"
+                )
+            if not 0 < (number or 1) <= len(case.suggestions):
+                raise Refused(f"it has no suggestion {number or 1}")
+            taken = case.suggestions[(number or 1) - 1]
             if taken.action == "drop":
                 return self._decision("drop", taken.evidence)
             return self._repair(case.draft.with_values(taken.fields), taken.changes, ledger)
@@ -126,6 +140,10 @@ class Planner:
 
         return self._each(chosen, replayed, conflicts=False)
 
+    def undo(self, chosen: Sequence[Case]) -> list[Plan]:
+        """Take back each case's last decision. Cases that it ended have their plans too."""
+        return undoing.Undoing(self._connection, chosen, self._author).plans
+
     def _each(
         self, chosen: Sequence[Case], decide: Callable[[Case], Decision], *, conflicts: bool = True
     ) -> list[Plan]:
@@ -140,11 +158,33 @@ class Planner:
             try:
                 with caught("planning") as failure:
                     return Plan(case, decide(case))
+            except _StillInvalid as refusal:
+                return Plan(case, detail=str(refusal), faulty=refusal.fields)
             except Refused as refusal:
                 return Plan(case, detail=str(refusal))
             return Plan(case, detail=failure[0])
 
-        return list(map(plan, chosen))
+        plans = list(map(plan, chosen))
+        self._warn(plans)
+        return plans
+
+    def _warn(self, plans: Sequence[Plan]) -> None:
+        counting = [
+            (plan, made.fields)
+            for plan in plans
+            if (made := plan.decision) and made.action in ("repair", "amend")
+        ]
+        ledger = evidence.gather(self._connection, [terms[ACCRUAL] for _, terms in counting])
+        rivals = settling.rivals_of(self._connection, [plan.case for plan, _ in counting])
+        for plan, terms in counting:
+            for fact in ledger.facts.get(terms[ACCRUAL], ()):
+                differing = differences(terms, terms_of(fact))
+                names = [name for f, name in _SHARED_BY_AN_ACCRUAL.items() if f in differing]
+                if names and fact.kind != terms[KIND] and not fact.voided:
+                    what = " and ".join(names)
+                    plan.warnings.append(f"the accrual's {fact.kind} fact has another {what}")
+            for rival in rivals.get(plan.case.id, ()):
+                plan.warnings.append(f"case {rival.id} states this fact too, and will be ended")
 
     def _repair(self, draft: Draft, changes: list[Change], ledger: Evidence) -> Decision:
         terms = draft.terms()
@@ -155,7 +195,7 @@ class Planner:
                 raise Refused("the ledger has this fact, voided; `void --restore` counts it")
             return self._decision("close", "the ledger has its fact already", changes, terms)
         if draft.lacking:
-            raise Refused(f"still invalid: {', '.join(map(draft.symptom, draft.lacking))}")
+            raise _StillInvalid(draft)
         try:
             self._checker.fact(terms)
         except Invalid as invalid:
@@ -165,6 +205,4 @@ class Planner:
     def _decision(
         self, action: Action, why: str, changes: Sequence[Change] = (), terms: Fields | None = None
     ) -> Decision:
-        name, note = self._author.name, self._author.reason
-        why = f"{why}; note: {note}" if note else why
-        return Decision("person", name, action, why, list(changes), terms or {})
+        return records.by_person(self._author, action, why, changes, terms)

@@ -6,8 +6,10 @@ from typing import Literal
 
 from msgspec import Struct, structs
 
+from dataflow.admin.amend.record import Author
 from dataflow.correction.cases import listing
 from dataflow.correction.cases.listing import Case, State
+from dataflow.correction.intake.drafts import Change, Fields
 from dataflow.correction.intake.failures import in_parts
 from dataflow.correction.model import lessons
 from dataflow.correction.rules.decisions import Action, Assessment, Decision
@@ -23,6 +25,8 @@ _STATE_AFTER: dict[Action, State] = {
     "amend": "applied",
     "reopen": "open",
     "supersede": "superseded",
+    "undo": "open",
+    "reinstate": "applied",
 }
 
 
@@ -34,6 +38,19 @@ class Plan(Struct):
     detail: str | None = None
     # Refused: nothing has been decided. Unsent: Kafka has yet to get the repair.
     result: State | Literal["refused", "unsent"] = "refused"
+    warnings: list[str] = []  # for the person who decides; they quote no value
+    faulty: list[str] = []  # the fields that stand in the way of a repair
+
+
+def by_person(
+    author: Author,
+    action: Action,
+    why: str,
+    changes: Sequence[Change] = (),
+    terms: Fields | None = None,
+) -> Decision:
+    why = f"{why}; note: {author.reason}" if author.reason else why
+    return Decision("person", author.name, action, why, list(changes), terms or {})
 
 
 def record(connection: Connection, plans: Iterable[Plan]) -> list[Plan]:
@@ -43,7 +60,7 @@ def record(connection: Connection, plans: Iterable[Plan]) -> list[Plan]:
     alike = Counter[tuple[str, ...]]()
 
     def is_a_lesson(case: Case, decision: Decision) -> bool:
-        if decision.stage != "person":
+        if decision.stage != "person" or decision.action == "undo":
             return decision.stage == "producer"
         symptoms = tuple(lessons.symptoms(case.draft))
         alike[symptoms] += 1
@@ -51,6 +68,8 @@ def record(connection: Connection, plans: Iterable[Plan]) -> list[Plan]:
         is_telling = bool(symptoms) and (decision.action == "drop" or bool(decision.changes))
         return is_telling and alike[symptoms] <= lessons.MEMORY
 
+    if any(decision.action in ("repair", "amend") for _, decision in decided):
+        queries.take_checkpoint(connection)
     held: set[int] = set()
     for some in batches(decided, _CASES_PER_STATEMENT):
         rows = [

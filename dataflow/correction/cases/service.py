@@ -13,7 +13,7 @@ from typing import Self
 from msgspec import Struct
 
 from dataflow.admin.amend.record import Author
-from dataflow.correction.cases import filing, listing, settling
+from dataflow.correction.cases import details, filing, listing, settling
 from dataflow.correction.cases.listing import Case
 from dataflow.correction.cases.outbox import Outbox
 from dataflow.correction.cases.records import Plan
@@ -31,9 +31,6 @@ from dataflow.settings import Settings
 from dataflow.store import cases, runs, schema, shared_table
 from dataflow.store.connection import Connection
 from dataflow.store.sql import queries
-
-_SET_ASIDE = "set aside: its row shows another currency, so it adds nothing there"
-_IN_SHADOW = "in shadow, so the ledger has it and no row changes"
 
 
 class Batch(Struct):
@@ -55,7 +52,8 @@ class Batch(Struct):
             self.assessments[at] = found
         self.hold(rules.checker.limits)
         for case, found in self:
-            if case.person_only and found.decision and found.decision.action != "close":
+            may_close = found.decision and found.decision.action == "close" != case.undone
+            if case.person_only and not may_close:
                 found.decision = None
 
     def hold(self, limits: Limits) -> None:
@@ -181,7 +179,6 @@ class CaseService:
             else:
                 plan.detail = "sent, but the worker has yet to read it"
         applied = {plan.case.id: plan for plan in plans if plan.result == "applied"}
-        run, aside = runs.latest(connection), cases.set_aside(connection, list(applied))
+        remarks = details.remarks(connection, list(applied))
         for case_id, plan in applied.items():
-            plan.detail = _SET_ASIDE if case_id in aside else None
-            plan.detail = _IN_SHADOW if run and run.shadow else plan.detail
+            plan.detail = remarks.get(case_id)

@@ -23,7 +23,7 @@ from dataflow.domain import values
 from dataflow.domain.facts import CREATED, Fact
 
 Stage = Literal["rule", "model", "person", "producer"]
-Action = Literal["repair", "drop", "close", "amend", "reopen", "supersede"]
+Action = Literal["repair", "drop", "close", "amend", "reopen", "supersede", "undo", "reinstate"]
 
 MAX_SUGGESTIONS = 3
 _UNSCORED = 0.5  # the confidence of a suggestion that no model has weighed

@@ -14,6 +14,23 @@ SELECT row_to_json(c)::text FROM rewards.agent_performance_cases AS c
 WHERE id = ANY(:ids::bigint[])
 ORDER BY id;
 
+-- name: lock_cases(ids)!
+SELECT FROM rewards.agent_performance_cases WHERE id = ANY(:ids::bigint[]) ORDER BY id FOR UPDATE;
+
+-- name: case_matches(text)!
+-- A part of two queries: the case's number, a piece of its cause, or the start of one of its ids.
+(:text::text = '' OR c.id::text = ltrim(:text, '#') OR strpos(lower(c.cause), :text) > 0
+ OR starts_with(c.accrual_id::text, :text)
+ OR starts_with(coalesce(c.terms, c.draft -> 'fields') ->> 'AgentUserId', :text)
+ OR starts_with(coalesce(c.terms, c.draft -> 'fields') ->> 'TenantId', :text))
+
+-- name: search_cases(states, cause, before, limit)
+SELECT row_to_json(c)::text FROM rewards.agent_performance_cases AS c
+WHERE state = ANY(:states) AND :cause::text IN ('', cause, reason) AND {matches}
+  AND (:before::bigint IS NULL OR id < :before)
+ORDER BY id DESC
+LIMIT :limit;
+
 -- name: note_refusal(identity, message_id, doubt)$
 -- The worker has dead-lettered this repair. Returns null if we never sent it.
 UPDATE rewards.agent_performance_cases

@@ -16,13 +16,23 @@ WITH new AS (
             WHEN 'repair' THEN format('repair:%%s:%%s', c.identity, c.version + 1)
             ELSE c.message_id END,
         sent_at = CASE WHEN new.action <> 'repair' THEN c.sent_at END,
-        person_only = c.person_only OR new.action = 'reopen',
-        doubts = CASE new.action WHEN 'reopen' THEN jsonb_build_array(new.evidence) ELSE '[]' END,
+        checkpoint = CASE WHEN new.action IN ('repair', 'amend')
+            THEN (SELECT max(id) FROM rewards.agent_performance_checkpoints) ELSE c.checkpoint END,
+        undone = CASE new.action WHEN 'undo' THEN (
+            SELECT action FROM rewards.agent_performance_decisions WHERE case_id = c.id
+            ORDER BY id DESC LIMIT 1
+        ) ELSE c.undone END,
+        person_only = c.person_only OR new.state = 'open',
+        doubts = CASE new.state WHEN 'open' THEN jsonb_build_array(new.evidence) ELSE '[]' END,
         suggestions = '[]',
-        due_at = CASE new.action WHEN 'reopen' THEN now() END
+        due_at = CASE new.state WHEN 'open' THEN now() END
     FROM new
     WHERE c.id = new.id AND c.version = new.version
-    RETURNING new.*
+    RETURNING new.*, c.message_id
+), withdrawn AS (
+    INSERT INTO rewards.agent_performance_withdrawn_repairs
+    SELECT message_id FROM decided WHERE message_id IS NOT NULL AND state IN ('open', 'redundant')
+    ON CONFLICT DO NOTHING
 )
 INSERT INTO rewards.agent_performance_decisions
     (case_id, stage, decided_by, action, evidence, changes, confidence, to_study)
@@ -36,11 +46,19 @@ SELECT row_to_json(d)::text FROM rewards.agent_performance_decisions AS d
 WHERE case_id = ANY(:ids::bigint[])
 ORDER BY id;
 
--- name: decisions_page(before, limit)
--- The history, the latest first.
-SELECT row_to_json(d)::text FROM rewards.agent_performance_decisions AS d
-WHERE :before::bigint IS NULL OR id < :before
-ORDER BY id DESC
+-- name: decisions_page(before, limit, text, stage, action, cause)
+-- The history, the latest first. The caller fills in what it means that a case matches `text`.
+SELECT (to_jsonb(d) || jsonb_build_object(
+    'accrual_id', c.accrual_id,
+    'agent_user_id', coalesce(c.terms, c.draft -> 'fields') ->> 'AgentUserId'
+))::text
+FROM rewards.agent_performance_decisions AS d
+JOIN rewards.agent_performance_cases AS c ON c.id = case_id
+WHERE (:before::bigint IS NULL OR d.id < :before)
+  AND :stage::text IN ('', stage) AND :action::text IN ('', action)
+  AND :cause::text IN ('', cause, reason)
+  AND ({matches} OR strpos(lower(decided_by || ' ' || evidence), :text) > 0)
+ORDER BY d.id DESC
 LIMIT :limit;
 
 -- name: latest_decision()$
@@ -78,7 +96,7 @@ WITH arrived AS (
     WHERE c.state = 'repaired'
 ), applied AS (
     UPDATE rewards.agent_performance_cases AS c
-    SET state = 'applied', version = c.version + 1
+    SET state = 'applied'  -- and the same version, so an undo of the repair still holds
     FROM arrived
     WHERE is_ours AND c.id = arrived.id AND c.version = arrived.version
 )

@@ -66,7 +66,7 @@ JOIN rewards.agent_performance_facts AS fact USING (accrual_id, kind)
 LEFT JOIN rewards.agent_performance_cases AS repair
        ON repair.accrual_id = c.accrual_id AND repair.message_id = fact.message_id
 WHERE c.state = 'open' AND c.cause = 'Conflict' AND c.origin ->> 'topic' = ANY(:topics)
-  AND starts_with(fact.message_id, :ours) AND NOT fact.voided
+  AND starts_with(fact.message_id, :ours) AND NOT fact.voided AND c.undone IS NULL
 ORDER BY c.accrual_id, c.kind, c.received_at, (c.origin ->> 'offset')::bigint;
 
 -- name: end_settled_conflicts()!
