@@ -70,6 +70,7 @@ class Topics(_Environment):
 class KafkaSettings(Topics):
     kafka_brokers: str
     kafka_config: Path | None = None
+    kafka_token_callback: str | None = None
 
 
 class DatabaseSettings(_Environment):

@@ -23,7 +23,6 @@ _CLUSTER_ID = "YWdlbnQtcGVyZm9ybWFuYw"
 _JVM_OPTIONS = ["-Xmx1g", "-XX:+UseSerialGC", "-Djava.net.preferIPv4Stack=true"]
 
 _ONE_NODE = {
-    "process.roles": "broker,controller",
     "node.id": "1",
     "controller.listener.names": "CONTROLLER",
     "inter.broker.listener.name": "PLAINTEXT",
@@ -48,7 +47,8 @@ class ApacheKafka:
 
     `properties` add to or replace the server's, and `format_arguments` go to the storage tool
     (`--add-scram …`). A `secure_protocol` such as `SASL_SSL` adds a listener named SECURE at
-    `kafka.secure_brokers`; the plain one stays, for setting things up.
+    `kafka.secure_brokers`; the plain one stays, for setting things up. With `joins`, it is one
+    more broker in that node's cluster, and needs a `node.id` of its own.
     """
 
     def __init__(
@@ -58,6 +58,7 @@ class ApacheKafka:
         properties: Mapping[str, str] | None = None,
         format_arguments: Sequence[str] = (),
         secure_protocol: str | None = None,
+        joins: Self | None = None,
     ) -> None:
         self._directory = directory.absolute()
         self._format_arguments = format_arguments
@@ -67,15 +68,18 @@ class ApacheKafka:
         self.brokers = f"{HOST}:{self.port}"
         self.secure_brokers = f"{HOST}:{free_port()}" if secure_protocol else None
 
-        controller = f"{HOST}:{free_port()}"
-        listeners = f"PLAINTEXT://{self.brokers},CONTROLLER://{controller}"
+        self._controller: str = joins._controller if joins else f"{HOST}:{free_port()}"
+        listeners = f"PLAINTEXT://{self.brokers}"
+        if not joins:
+            listeners += f",CONTROLLER://{self._controller}"
         protocols = "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT"
         if secure_protocol:
             listeners += f",SECURE://{self.secure_brokers}"
             protocols += f",SECURE:{secure_protocol}"
         self._properties = {
             **_ONE_NODE,
-            "controller.quorum.voters": f"1@{controller}",
+            "process.roles": "broker" if joins else "broker,controller",
+            "controller.quorum.voters": f"1@{self._controller}",
             "listeners": listeners,
             "advertised.listeners": listeners,
             "listener.security.protocol.map": protocols,

@@ -1,8 +1,10 @@
 """Topics, their partitions and their offsets."""
 
+from collections import deque
 from collections.abc import Iterable
 from concurrent.futures import Future
-from time import sleep
+from functools import cached_property, partial
+from time import monotonic, sleep
 from typing import Any, NamedTuple
 
 from confluent_kafka import (
@@ -14,6 +16,7 @@ from confluent_kafka import (
 )
 from confluent_kafka.admin import (
     AclOperation,
+    AdminClient,
     AlterConfigOpType,
     ClusterMetadata,
     ConfigEntry,
@@ -30,10 +33,17 @@ from dataflow.settings import KafkaSettings
 PartitionKey = tuple[str, int]
 
 TIMEOUT = 5
+_SPREADING_SECONDS = 30  # in which one broker may deny a topic that another has shown us
 
 # Our topics hold the only copy of what they hold, and a dead letter outgrows its original.
 _KEEP_EVERYTHING = {"retention.ms": "-1", "retention.bytes": "-1", "cleanup.policy": "delete"}
 _OWN_TOPIC = _KEEP_EVERYTHING | {"max.message.bytes": str(2**21)}
+
+# librdkafka reports why it can't connect, but not that a broker hung up on its first request.
+_HUNG_UP = (
+    "no answer, or the broker hung up. If its listener needs SASL or TLS, "
+    "set security.protocol in REWARDS_KAFKA_CONFIG"
+)
 
 _NO_ID = "AAAAAAAAAAAAAAAAAAAAAA"  # the zero UUID, from a broker that has no topic ids
 
@@ -56,8 +66,14 @@ class Cluster:
 
     def __init__(self, settings: KafkaSettings) -> None:
         self.settings = settings
-        self._admin = clients.admin(settings)
         self._connected = False
+        self._causes = deque[str](maxlen=3)  # what librdkafka has said since the last answer
+        self._spreading_until = 0.0
+
+    @cached_property
+    def _admin(self) -> AdminClient:
+        """Made on first use, since even that may meet an outage: of the source of tokens."""
+        return clients.admin(self.settings, partial(_remember, self._causes))
 
     def create_own_topics(self) -> list[str]:
         """Make the DLQ and the corrected topic if they are missing. Returns those that were."""
@@ -72,6 +88,7 @@ class Cluster:
         else:
             for name in missing:
                 self._create(name)
+        self._spreading_until = monotonic() + _SPREADING_SECONDS
         return missing
 
     def mend_own_topics(self) -> list[str]:
@@ -122,11 +139,14 @@ class Cluster:
         """`identified` says that this cluster has given topic ids before."""
         topics = self.topics(self.settings.inputs, identified=identified)
         for name in self.settings.inputs:
-            if name not in topics:
-                raise NoSuchTopic(
-                    f"Kafka has no topic {name}, or won't let us describe it. "
-                    "Create it, grant access, or correct the REWARDS_*_TOPIC setting."
-                )
+            if name in topics:
+                continue
+            if name == self.settings.corrected_topic and monotonic() < self._spreading_until:
+                raise Unavailable("kafka", f"not every broker knows topic {name} yet")
+            raise NoSuchTopic(
+                f"Kafka has no topic {name}, or won't let us describe it. "
+                "Create it, grant access, or correct the REWARDS_*_TOPIC setting."
+            )
         return topics
 
     def topics(self, names: Iterable[str], *, identified: bool = False) -> dict[str, Topic]:
@@ -164,6 +184,14 @@ class Cluster:
         topic = self._metadata().topics.get(name)
         keys = [(name, number) for number in topic.partitions] if topic else []
         return sum(self.tips(keys).values()) - sum(self.starts(keys).values()) if keys else 0
+
+    def delete_before(self, name: str, offsets: dict[int, int]) -> None:
+        """Delete for good each partition's messages before that offset."""
+        if not _has_controller(self._metadata()):
+            raise Unavailable("kafka", "a cluster with no controller can't delete messages")
+        wanted = [TopicPartition(name, *each) for each in offsets.items()]
+        for reply in self._admin.delete_records(wanted, request_timeout=6 * TIMEOUT).values():
+            _result(f"topic {name} for DELETE", reply)
 
     def group_members(self) -> list[str]:
         """The clients that have joined the group. We never do. The embedded cluster can't tell."""
@@ -214,14 +242,18 @@ class Cluster:
         return reply.exception() is None
 
     def _metadata(self) -> ClusterMetadata:
+        admin = self._admin
         try:
-            metadata: ClusterMetadata = clients.ask(
-                "brokers", self._admin.list_topics, timeout=TIMEOUT
-            )
-            self._connected = True
-            return metadata
-        finally:
-            self._admin.poll(0)  # raises Fatal if the reason is a refused sign-in
+            metadata: ClusterMetadata = clients.ask("brokers", admin.list_topics, timeout=TIMEOUT)
+        except Unavailable as outage:
+            admin.poll(0)  # brings the causes, and raises Fatal for a refused sign-in
+            causes = list(self._causes) or ([] if self._connected else [_HUNG_UP])
+            raise Unavailable("kafka", "; ".join([outage.cause, *causes])) from None
+        self._connected = True
+        clients.signed_in.set()
+        admin.poll(0)
+        self._causes.clear()
+        return metadata
 
     def _create(self, name: str) -> None:
         """Brokers hear of a new topic a moment after the controller has made it."""
@@ -250,6 +282,12 @@ _REFUSALS = (
     KafkaError.POLICY_VIOLATION,
     KafkaError.INVALID_CONFIG,
 )
+
+
+def _remember(causes: deque[str], error: KafkaError) -> None:
+    cause = error.str().partition(" (after ")[0][:300]
+    if error.code() != KafkaError._ALL_BROKERS_DOWN and cause not in list(causes):
+        causes.append(cause)
 
 
 def _is_refused(reply: Future[Any]) -> bool:

@@ -1,9 +1,10 @@
 """The consumer group's offsets. We never join the group."""
 
 from collections.abc import Iterable
+from functools import cached_property
 from typing import Any
 
-from confluent_kafka import TopicPartition
+from confluent_kafka import Consumer, TopicPartition
 
 from dataflow.kafka import clients
 from dataflow.kafka.cluster import TIMEOUT, PartitionKey
@@ -15,8 +16,12 @@ class Group:
 
     def __init__(self, settings: KafkaSettings) -> None:
         self._subject = f"group {settings.consumer_group}"
-        # A consumer, because the admin client can abort the process if a coordinator goes down.
-        self._consumer = clients.consumer(settings, {"session.timeout.ms": TIMEOUT * 1000})
+        self._settings = settings
+
+    @cached_property
+    def _consumer(self) -> Consumer:
+        """Not the admin client, which can abort the process if a coordinator goes down."""
+        return clients.consumer(self._settings, {"session.timeout.ms": TIMEOUT * 1000})
 
     def offsets(self, partitions: Iterable[PartitionKey]) -> dict[PartitionKey, int]:
         """Of those partitions where the group has committed one."""

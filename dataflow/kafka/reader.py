@@ -117,7 +117,7 @@ class Reader:
             expected[partition] = max(expected[partition], offset + 1)
         return holes
 
-    def _interrupt(self) -> None:
+    def _interrupt(self, _: KafkaError | None = None) -> None:
         self._interrupted = True
 
     def _advance(self, events: list[Message]) -> tuple[list[Message], dict[int, bool]]:

@@ -8,16 +8,16 @@ from contextlib import closing
 from functools import cached_property, partial
 from threading import Lock
 
-from confluent_kafka import KafkaError, KafkaException, Message, Producer
+from confluent_kafka import KafkaError
 
 from dataflow.domain.contract import identify
 from dataflow.domain.envelope import Headers
 from dataflow.domain.values import INVALID_CODE
 from dataflow.errors import Fatal, Unavailable
-from dataflow.kafka import clients
 from dataflow.kafka.cluster import Cluster
 from dataflow.kafka.headers import headers_of
 from dataflow.kafka.reader import Place, Reader
+from dataflow.kafka.sender import TOO_LARGE, Record, Sender
 from dataflow.settings import Settings
 from dataflow.telemetry import logs, metrics
 from dataflow.worker.items import DeadLetter, Progress, Receipt
@@ -25,20 +25,14 @@ from dataflow.worker.lifecycle import guarded
 from dataflow.worker.retry import patiently
 from dataflow.worker.state import state
 
-_TUNING = {
-    "linger.ms": 2,
-    "message.timeout.ms": 10_000,
-    "message.max.bytes": 2**24,  # let the broker be the judge
-    "enable.idempotence": True,
-}
-_TOO_LARGE = (KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE)
+_CODE = INVALID_CODE.encode()
 _SAME_MESSAGE = ("dlq.topic", "dlq.partition", "dlq.offset", "dlq.timestamp")
 
 
 class DeadLetters:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._producer: Producer | None = None
+        self._sender = Sender(settings, settings.dlq_topic)
         self._turn = Lock()  # the workers of a process share this
 
     @guarded
@@ -79,18 +73,16 @@ class DeadLetters:
     def _deliver(self, letters: list[DeadLetter]) -> None:
         """Leaves in `letters` those that have yet to be delivered."""
         letters[:] = [letter for letter in letters if not self._is_sent(letter)]
-        refused = []
-        for letter, error in zip(letters, self._produce(letters), strict=True):
-            if error is not None and error.code() in _TOO_LARGE:
-                error = self._deliver_alone(letter)
-            if error is None:
-                _announce(letter)
-            else:
-                refused.append((letter, error))
-        letters[:] = [letter for letter, _ in refused]
-        if refused:
-            self._producer = None  # some errors are the end of an idempotent producer
-            raise Unavailable("dlq", refused[0][1].str())
+        failures = self._sender.attempt([_record(letter, None) for letter in letters])
+        refused = {}
+        for index, failure in failures.items():
+            is_too_large = failure.code() in TOO_LARGE
+            if error := self._deliver_alone(letters[index]) if is_too_large else failure:
+                refused[index] = error
+        _announce([letter for index, letter in enumerate(letters) if index not in refused])
+        letters[:] = [letters[index] for index in sorted(refused)]
+        for error in refused.values():
+            raise Unavailable("dlq", error.str())
 
     def _deliver_alone(self, letter: DeadLetter) -> KafkaError | None:
         """Whole, in case only its batch was too large; then shorter and shorter."""
@@ -98,40 +90,10 @@ class DeadLetters:
         sizes += [len(name) + len(value or b"") for name, value in letter.headers]
         limit = None
         while True:
-            (error,) = self._produce([letter], limit)
-            if error is None or error.code() not in _TOO_LARGE or limit == 0:
+            error = self._sender.attempt([_record(letter, limit)]).get(0)
+            if error is None or error.code() not in TOO_LARGE or limit == 0:
                 return error
             limit = (sum(sizes) if limit is None else limit) // 2
-
-    def _produce(
-        self, letters: list[DeadLetter], limit: int | None = None
-    ) -> list[KafkaError | None]:
-        if self._producer is None:
-            self._producer = clients.producer(self._settings, _TUNING)
-        errors: list[KafkaError | None] = [KafkaError(KafkaError._MSG_TIMED_OUT)] * len(letters)
-
-        def delivered(index: int, error: KafkaError | None, _: Message) -> None:
-            errors[index] = error
-
-        try:
-            for index, letter in enumerate(letters):
-                key, value, headers = _record(letter, limit)
-                try:
-                    self._producer.produce(
-                        self._settings.dlq_topic,
-                        value,
-                        key,
-                        headers=headers,  # type: ignore[arg-type]
-                        on_delivery=partial(delivered, index),
-                    )
-                except KafkaException as refusal:
-                    errors[index] = refusal.args[0]
-                except BufferError:
-                    errors[index] = KafkaError(KafkaError._QUEUE_FULL)
-            self._producer.flush()
-        except KafkaException as failure:
-            return [error and failure.args[0] for error in errors]
-        return errors
 
 
 def _digest(key: bytes | None, value: bytes | None, headers: Headers) -> int:
@@ -141,37 +103,38 @@ def _digest(key: bytes | None, value: bytes | None, headers: Headers) -> int:
     return hash((*map(notes.get, _SAME_MESSAGE), *content))
 
 
-def _record(
-    letter: DeadLetter, limit: int | None
-) -> tuple[bytes | None, bytes | None, list[tuple[str, bytes | None]]]:
-    """Key, value and headers. With a `limit`, the original's share of them is cut to that."""
-    message = letter.message
+def _record(letter: DeadLetter, limit: int | None) -> Record:
+    """With a `limit`, the original's share of it is cut to that."""
+    message, source = letter.message, letter.source
     key, value, headers = message.key(), message.value(), letter.headers
-    ours = {
-        "dlq.code": INVALID_CODE,
-        "dlq.reason": letter.reason,
-        "dlq.topic": message.topic(),
-        "dlq.topic-id": letter.source.origin_id,
-        "dlq.partition": message.partition(),
-        "dlq.offset": message.offset(),
-        "dlq.timestamp": message.timestamp()[1],
-    }
+    ours: list[tuple[str, bytes | None]] = [
+        ("dlq.code", _CODE),
+        ("dlq.reason", letter.reason.encode()),
+        ("dlq.topic", source.topic.encode()),
+        ("dlq.topic-id", source.origin_id.encode()),
+        ("dlq.partition", b"%d" % source.partition),
+        ("dlq.offset", b"%d" % (message.offset() or 0)),
+        ("dlq.timestamp", b"%d" % message.timestamp()[1]),
+    ]
     if limit is not None:
-        ours["dlq.truncated"] = "true"
+        ours.append(("dlq.truncated", b"true"))
         key, value = key and key[: limit // 4], value and value[:limit]
         if sum(len(name) + len(data or b"") + 4 for name, data in headers) > limit // 4:
             headers = []
-    return key, value, [*headers, *((name, str(data).encode()) for name, data in ours.items())]
+    return key, value, [*headers, *ours]
 
 
-def _announce(letter: DeadLetter) -> None:
-    metrics.dead_letters.inc()
-    if logs.allows("dead-lettered"):
-        message = letter.message
+def _announce(letters: list[DeadLetter]) -> None:
+    metrics.dead_letters.inc(len(letters))
+    for done, letter in enumerate(letters, 1):
+        if not logs.allows("dead-lettered"):
+            logs.leave_out("dead-lettered", len(letters) - done)
+            return
+        source = letter.source
         origin = {
-            "topic": message.topic(),
-            "partition": message.partition(),
-            "offset": message.offset(),
+            "topic": source.topic,
+            "partition": source.partition,
+            "offset": letter.message.offset(),
         }
         fields = {"code": INVALID_CODE, "reason": letter.reason, **origin, **identify(letter.event)}
         logs.line("dead-lettered", fields, logging.WARNING)

@@ -112,7 +112,7 @@ class _Share(StatefulSourcePartition[Messages, None]):
         }
         self._generation, self._behind = generation, True
         if mine := self._opened.values():
-            self._reader = self._reader or Reader(self._run.kafka, self._topic)
+            self._reader = self._reader or patiently(lambda: Reader(self._run.kafka, self._topic))
             self._reader.assign({each.partition: place(each) for each in mine})
             ends = patiently(lambda: self._run.kafka.ends(each.key for each in mine))
             self._unreached = {

@@ -7,7 +7,6 @@ from datetime import datetime
 from itertools import starmap
 from pathlib import Path
 
-from confluent_kafka import KafkaError
 from msgspec import Struct, structs
 
 from dataflow.admin.amend import amendments, effects
@@ -25,9 +24,9 @@ from dataflow.domain.envelope import unwrap
 from dataflow.domain.facts import COUNTED_KINDS, IMPORT_PREFIX, Fact, differing_terms
 from dataflow.domain.limits import DEFAULT_LIMITS, EXPLANATIONS, Limits
 from dataflow.domain.values import Invalid
-from dataflow.errors import Fatal
-from dataflow.kafka import clients
+from dataflow.errors import Fatal, Unavailable
 from dataflow.kafka.cluster import Cluster
+from dataflow.kafka.sender import Sender
 from dataflow.settings import KafkaSettings
 from dataflow.store import schema, table
 from dataflow.store.connection import Connection, snapshot
@@ -36,8 +35,6 @@ from dataflow.store.rows import RowChange
 
 # A title above the export's header may start with a bracket too.
 _starts_as_json = re.compile(r"\s*(\{|\[\s*[{\]])").match
-
-_TUNING = {"enable.idempotence": True, "message.timeout.ms": 30_000, "linger.ms": 20}
 
 
 class Import(Struct):
@@ -177,21 +174,13 @@ def apply(
         touched = [("imported", fact) for fact in facts]
         number = record(connection, "import", source, author, touched)
 
-    errors: list[KafkaError] = []
-    producer = clients.producer(settings, _TUNING)
-    done = 0
+    sender, done = Sender(settings, settings.corrected_topic), 0
     for batch in batches(facts, LINES_AT_ONCE):
-        for fact in batch:
-            producer.produce(
-                settings.corrected_topic,
-                event_for(structs.replace(fact, message_id=_message_id(fact, number))),
-                fact.accrual_id,
-                on_delivery=lambda error, _: errors.append(error) if error else None,
-            )
-        producer.flush()
-        if errors:
-            cause = clients.translate(errors[0], f"topic {settings.corrected_topic}")
-            raise Fatal(f"Not every fact was sent; it is safe to import again. {cause}")
+        named = (structs.replace(fact, message_id=_message_id(fact, number)) for fact in batch)
+        try:
+            sender.send([(fact.accrual_id.encode(), event_for(fact), []) for fact in named])
+        except (Fatal, Unavailable) as cause:
+            raise Fatal(f"Not every fact was sent; it is safe to import again. {cause}") from None
         done += len(batch)
         advance(done, len(facts))
     return structs.replace(plan, number=number)
