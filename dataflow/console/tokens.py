@@ -1,5 +1,6 @@
 """People and their roles, and the file that gives each a token."""
 
+import re
 from pathlib import Path
 from typing import Final, NamedTuple
 
@@ -9,6 +10,11 @@ ROLES: Final = ("reviewer", "reader")  # the stronger first
 
 _SHORTEST_TOKEN = 16
 _LONGEST_NAME = 200
+# A long surname or an email address must not pass for a token that was left out. Random text
+# keeps changing between digits, small letters and capitals, and a name hardly does.
+_changes = re.compile(r"[0-9](?=[A-Za-z])|[A-Za-z](?=[0-9])|[a-z](?=[A-Z])").findall
+_FEWEST_CHANGES = 4
+_QUOTES = "\"'`"
 
 
 class Person(NamedTuple):
@@ -39,6 +45,10 @@ def read_tokens(path: Path) -> dict[str, Person]:
             "the role must be reader or reviewer": role not in ROLES,
             f"a token needs {_SHORTEST_TOKEN} characters or more": len(token) < _SHORTEST_TOKEN,
             "a token must be ASCII": not token.isascii(),
+            "write the token without quotes": token != token.strip(_QUOTES),
+            "the last word looks like a name; make a token with `openssl rand -hex 24`": (
+                "@" in token or len(_changes(token)) < _FEWEST_CHANGES
+            ),
             "an earlier line has the same token": token in tokens,
         }
         if problem := next((text for text, found in problems.items() if found), None):
