@@ -1,7 +1,8 @@
 # Requests and limits. There are no CPU limits: a process can't use much more than one core, and
 # throttling would only slow a rebuild.
 
-# The worker's memory grows with the ledger: about 330 MB at 1M events, and 1.1 GB at 10M.
+# The first load needs the most memory, because it holds every accrual until the ledger has its
+# indexes. After that the worker holds only recent accruals, however large the ledger grows.
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:

@@ -34,12 +34,12 @@ def rendered(control_plane, folder):
 
 @pytest.mark.usefixtures("_operator_kinds")
 @pytest.mark.parametrize("base", [".", "cluster"])
-def test_variant_is_accepted_as_it_is_and_with_both_components(namespace, base):
+def test_variant_is_accepted_as_it_is_and_with_all_components(namespace, base):
     namespace.kubectl("apply", "--validate=strict", "--kustomize", ROOT / "k8s" / base)
-    namespace.apply(base, ["monitoring", "verify"], release="7")
+    namespace.apply(base, ["monitoring", "verify", "trim"], release="7")
 
     images = "--output=jsonpath={..containers[*].image}"
-    assert namespace.kubectl("get", "statefulset,deployment,cronjob", images).split() == 4 * [
+    assert namespace.kubectl("get", "statefulset,deployment,cronjob", images).split() == 5 * [
         "ours:7"
     ]
     [dashboard] = namespace.request("configmaps/agent-performance-dashboard")["data"].values()

@@ -1,7 +1,7 @@
 """Reading the DLQ: onward from the stored positions, or the letters of given cases again."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
 from time import monotonic
 
@@ -100,6 +100,14 @@ class Dlq(Cluster):
                     raise Unavailable("kafka", str(change)) from None
                 left -= {(p, offset) for p, run in offsets.items() for offset in run}
         return found
+
+    def scan(self, partition: int) -> Generator[list[Letter], None, None]:
+        """Batches of all that a partition held at the last survey."""
+        held = self.offsets[partition]
+        with closing(Reader(self, self.topic, refuse_holes=False)) as reader:
+            reader.assign({partition: Place(held.start)})
+            for messages in reader.read_to({partition: held.stop}):
+                yield list(map(_letter, messages))
 
     def _read(self, places: dict[int, Place]) -> tuple[list[Message], dict[int, Place]]:
         reader = self._reader = self._reader or Reader(self, self.topic, refuse_holes=False)
