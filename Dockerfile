@@ -12,6 +12,7 @@ RUN python -m venv --without-pip /opt/agent-performance
 RUN python -m uv pip install --python /opt/agent-performance --constraint requirements.lock \
     --requirement pyproject.toml --all-extras
 COPY README.md ./
+COPY docs/grants.sql docs/
 COPY dataflow dataflow
 RUN python -m uv pip install --python /opt/agent-performance --no-deps .
 

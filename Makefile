@@ -2,15 +2,16 @@
 PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin
+LOWEST := .tools/lowest
 
-.PHONY: help install bench bench-correction demo test test-kafka test-faults test-browser test-deploy chaos lint types lock clean
+.PHONY: help install bench bench-correction demo test test-kafka test-faults test-browser test-deploy test-lowest chaos lint types lock clean
 
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/make \1: \2/p' Makefile
 
 install: .venv/installed ## Set up .venv with the locked dependencies
 
-demo: install ## Run sample traffic through the flow (ARGS="--events FILE --keep")
+demo: .venv/runnable ## Run sample traffic through the flow (ARGS="--events FILE --keep")
 	@$(BIN)/agent-performance demo $(ARGS)
 
 test: install ## Run the tests, on PostgreSQL and the embedded Kafka
@@ -27,6 +28,14 @@ test-deploy: install ## Run the product from its manifests, and with least privi
 
 test-browser: install ## Run the console in Chromium, which must be on PATH
 	$(BIN)/pytest tests/console/browser $(ARGS)
+
+test-lowest: .venv/created ## Run the demo and quick tests on the lowest versions that we allow
+	$(UV) venv --quiet --clear --python $(BIN)/python $(LOWEST)
+	$(UV) pip install --quiet --python $(LOWEST) --compile-bytecode --resolution lowest-direct \
+		--requirement pyproject.toml --all-extras --editable .
+	$(UV) pip install --quiet --python $(LOWEST) httpx hypothesis pytest pytest-timeout
+	$(LOWEST)/bin/agent-performance demo
+	$(LOWEST)/bin/pytest tests/domain/test_accepted_forms.py tests/operators tests/sinks $(ARGS)
 
 chaos: install ## Soak in 100 random faults (ARGS="--seed 7 --faults 300")
 	@$(BIN)/python -m tests.faults.soak $(ARGS)
@@ -59,6 +68,13 @@ clean: ## Remove the environment and caches from this folder
 	@touch $@
 
 .PHONY: missing
+
+# Without the test tools, some of which have no build for every machine that the product runs on.
+.venv/runnable: .venv/created requirements.lock pyproject.toml
+	$(UV) pip install --quiet --python .venv --compile-bytecode \
+		--constraint requirements.lock --editable '.[console,correction]'
+	$(BIN)/python -m compileall -q dataflow
+	@touch $@
 
 .venv/installed: .venv/created requirements.lock pyproject.toml
 	$(UV) pip install --quiet --python .venv --exact --compile-bytecode \

@@ -35,16 +35,20 @@ def git_url(source):
 @pytest.mark.parametrize("distribution", [built_wheel, git_url])
 def test_a_plain_install_runs_the_demo_outside_the_checkout(tmp_path, distribution):
     source = tmp_path / "source"
-    shutil.copytree(ROOT / "dataflow", source / "dataflow")
-    for name in ("pyproject.toml", "README.md", ".gitignore"):
-        shutil.copy(ROOT / name, source)
+    shutil.copytree(ROOT / "dataflow", source / "dataflow", symlinks=True)
+    (source / "docs").mkdir()
+    for name in ("pyproject.toml", "README.md", ".gitignore", "docs/grants.sql"):
+        shutil.copy(ROOT / name, source / name)
 
     uv, target = find_uv_bin(), distribution(source)
     run(uv, "venv", "--python", sys.executable, "venv", cwd=tmp_path)
     run(uv, "pip", "install", "--python", "venv", "--constraint", LOCK, target, cwd=tmp_path)
     shutil.rmtree(source)
 
-    output = run(tmp_path / "venv/bin/agent-performance", "demo", cwd=tmp_path)
+    command = tmp_path / "venv/bin/agent-performance"
+    grants = run(command, "init", "--print-grants", cwd=tmp_path)
+    assert grants == (ROOT / "docs/grants.sql").read_text()
+    output = run(command, "demo", cwd=tmp_path)
     assert "Top agents" in output
     assert "AgentUserId.missing" in output
     assert "mended by a rule" in output

@@ -1,5 +1,7 @@
 """`agent-performance init`."""
 
+from importlib.resources import files
+
 import click
 
 from dataflow.errors import Fatal
@@ -11,8 +13,9 @@ from dataflow.store.connection import session
 
 @click.command()
 @click.option("--print-sql", is_flag=True, help="Print the SQL for a new database; change nothing.")
+@click.option("--print-grants", is_flag=True, help="Print the psql script of each role's grants.")
 @click.option("--only", type=click.Choice(["database", "topics"]), help="Leave the other alone.")
-def init(print_sql: bool, only: str | None) -> None:
+def init(print_sql: bool, print_grants: bool, only: str | None) -> None:
     """Make the tables and our two topics.
 
     The worker does this by itself where it has the permissions. It is safe to repeat.
@@ -25,6 +28,9 @@ def init(print_sql: bool, only: str | None) -> None:
     """
     if print_sql:
         click.echo(schema.printable_sql())
+    if print_grants:
+        click.echo(files("dataflow.store").joinpath("grants.sql").read_text("utf-8"), nl=False)
+    if print_sql or print_grants:
         return
     if only != "topics":
         _init_database(DatabaseSettings.load())

@@ -1,0 +1,1 @@
+../../docs/grants.sql
