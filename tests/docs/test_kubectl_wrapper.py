@@ -19,6 +19,6 @@ def test_the_wrapper_asks_for_a_terminal_only_when_its_output_goes_to_one():
         asked = subprocess.run(shell, stdin=terminal, stdout=stdout, stderr=subprocess.PIPE)
         return asked.stderr.decode().partition(" deployment/")[0]
 
-    assert (options(terminal), options(subprocess.PIPE)) == ("exec -i -t", "exec -i")
+    assert (options(terminal), options(subprocess.PIPE)) == ("exec -it", "exec -i")
     os.close(ours)
     os.close(terminal)
