@@ -11,6 +11,7 @@ from psycopg.conninfo import conninfo_to_dict
 from pydantic import (
     BeforeValidator,
     Field,
+    NonNegativeInt,
     PositiveFloat,
     SecretStr,
     ValidationError,
@@ -109,6 +110,7 @@ class Settings(KafkaSettings, DatabaseSettings):
     stop_at_end: bool = False
     log_level: LogLevel = "info"
     drift_check_seconds: PositiveFloat = 120
+    kept_in_memory: NonNegativeInt = 50_000
     stall_seconds: PositiveFloat = 60
     stop_seconds: PositiveFloat = 25
 

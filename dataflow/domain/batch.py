@@ -150,12 +150,18 @@ def digest(facts: Facts, names: Sequence[str], seed: Array | None = None) -> Arr
     """64 bits for each fact, equal where those fields are equal as terms. It extends `seed`."""
     mixed = np.zeros(len(facts), np.uint64) if seed is None else seed.copy()
     for name in names:
-        for word in _as_words(name, facts[name]):
-            mixed ^= word
-            for _ in range(2):  # after one round, the high bytes have yet to reach the low ones
-                mixed *= _MIXER
-                mixed ^= mixed >> np.uint64(32)
+        mix(mixed, _as_words(name, facts[name]))
     return mixed
+
+
+def mix(hashes: Array, words: Sequence[Array] | Array) -> Array:
+    """Stir each column of words into the hashes, in place."""
+    for word in words:
+        hashes ^= word.view(np.uint64)
+        for _ in range(2):  # after one round, the high bytes have yet to reach the low ones
+            hashes *= _MIXER
+            hashes ^= hashes >> np.uint64(32)
+    return hashes
 
 
 def _as_words(name: str, column: "pa.Array[Any]") -> Sequence[Array] | Array:

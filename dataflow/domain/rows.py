@@ -57,6 +57,22 @@ class Lines(NamedTuple):
         return list(map(Totals, *(columns[f] for f in Totals.__struct_fields__ if f in columns)))
 
 
+class LatestLines:
+    """Of each line that it is given, the last version."""
+
+    def __init__(self) -> None:
+        self._records = Records(_LINE)
+        self._currencies: dict[int, str] = {}
+
+    def put(self, lines: Lines) -> None:
+        self._records.put(lines.records)
+        self._currencies |= lines.currencies
+
+    def totals(self) -> list[Totals]:
+        every = self._records.take(np.arange(len(self._records)))
+        return Lines(every, self._currencies).totals() if len(every) else []
+
+
 class Folded(NamedTuple):
     lines: Lines  # of the rows that the entries touched, as they stand now
     missing: Array  # whether each entry is a payment or cancellation that found no row

@@ -80,11 +80,11 @@ class Reader:
 
         `places` is then past them. Raises LogChanged, Compacted or Fatal, and sits out an outage.
         """
-        if self._gone is not None:
-            raise LogChanged(self._topic, self._gone)
-        if self._interrupted:
-            self.assign(self.places)
         try:
+            if self._gone is not None:
+                self._judge_refusal(self._gone)
+            if self._interrupted:
+                self.assign(self.places)
             return self._advance(self._consumer.consume(most, wait))
         except Unavailable as problem:
             _report(problem)
@@ -119,6 +119,14 @@ class Reader:
 
     def _interrupt(self, _: KafkaError | None = None) -> None:
         self._interrupted = True
+
+    def _judge_refusal(self, partition: int) -> None:
+        """Kafka has refused an offset. That may be one of an earlier assignment."""
+        key, place = (self._topic, partition), self.places[partition]
+        is_held = self._cluster.starts([key])[key] <= place.offset <= self._cluster.tips([key])[key]
+        if not is_held or self._probe.diverged({key: place.last_read}):
+            raise LogChanged(self._topic, partition)
+        self._interrupt()
 
     def _advance(self, events: list[Message]) -> tuple[list[Message], dict[int, bool]]:
         if self._unchecked and not self._interrupted:

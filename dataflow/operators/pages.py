@@ -38,13 +38,12 @@ def pages_of(facts: Facts, ids: Sequence[str], pages: int) -> Iterator[tuple[str
 
 
 class Page(StatefulBatchLogic[In, Out, bytes], Generic[In, Out]):
-    most_kept = 50_000  # records that may stay from one epoch to the next
-
     @guarded
     def __init__(self, run: Run, snapshot: bytes | None) -> None:
         state.turn()
         saved = PageSnapshot() if snapshot is None else unseal(snapshot, PageSnapshot)
         self._database = run.database
+        self._most_kept = run.settings.kept_in_memory  # from one epoch to the next
         self.knows_all = False  # what it doesn't hold doesn't exist, so it needn't ask
         self._generation = saved.generation
         self._newest = 0  # of the generations that this process has met
@@ -74,7 +73,7 @@ class Page(StatefulBatchLogic[In, Out, bytes], Generic[In, Out]):
     @guarded
     def snapshot(self) -> bytes:
         """The sink commits this epoch's facts before Bytewax lets the next epoch's be read."""
-        if len(self) <= self.most_kept:
+        if len(self) <= self._most_kept:
             return seal(self.save(self._generation))
         if self._may_forget:
             self.load(PageSnapshot())

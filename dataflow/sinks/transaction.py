@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from dataflow.domain import batch, counters
 from dataflow.domain.batch import Facts
 from dataflow.domain.facts import DEAL_CANCELLED, Fact
-from dataflow.domain.rows import Rows
+from dataflow.domain.rows import LatestLines
 from dataflow.domain.totals import RowKey, Totals
 from dataflow.kafka.cluster import PartitionKey
 from dataflow.sinks.progress import Arrivals
@@ -24,7 +24,7 @@ class Transaction:
     complete: list[Progress] = field(default_factory=list)  # batches whose last part is in it
     conflicts: list[Fact] = field(default_factory=list)
     reasons: set[str | None] = field(default_factory=set)
-    totals: Rows = field(default_factory=Rows)
+    totals: LatestLines = field(default_factory=LatestLines)
     facts: int = 0
 
     rows: dict[RowKey, list[Totals]] = field(default_factory=dict)
@@ -72,6 +72,5 @@ class Transaction:
         if moved := self.positions:
             positions.store(connection, moved.values())
         # Rows come last, because other services wait for their locks until we commit.
-        if len(self.totals.records):
-            self.rows = counters.by_row(self.totals.lines().totals())
-            table.write(connection, self.rows)
+        self.rows = counters.by_row(self.totals.totals())
+        table.write(connection, self.rows)

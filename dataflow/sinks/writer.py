@@ -44,6 +44,7 @@ class Writer:
         self._commit_number = start.commit_number
         self._session: Connection | None = None  # None while memory may disagree with PostgreSQL
         self._arrivals = Arrivals([])
+        self._last: Transaction | None = None  # until we have heard that it is committed
         self._drift_check_at = 0.0
 
     def start(self) -> None:
@@ -87,7 +88,7 @@ class Writer:
         run = self._run
         assert run.generation is not None
         table, number = run.generation.table, self._commit_number + 1
-        work = Transaction(self._arrivals)
+        work = self._last = Transaction(self._arrivals)
         with connection.transaction():
             # 1. Take the ledger's lock, and make sure that nobody has changed anything under us.
             row = self._fence(connection)
@@ -117,7 +118,7 @@ class Writer:
                 runs.advance(connection, caught_up=work.catches_up, mended=work.mended)
 
         # 6. Only now tell anybody.
-        self._commit_number += work.changes_something
+        self._commit_number, self._last = self._commit_number + work.changes_something, None
         run.committed = run.committed | work.positions
         run.caught_up |= work.catches_up
         self._announcements.committed(work)
@@ -126,7 +127,6 @@ class Writer:
     def _begin_generation(self, connection: Connection) -> None:
         """Go on from whatever PostgreSQL has, so it doesn't matter whether a commit was made."""
         run, is_first = self._run, self._run.generation is None
-        self._announcements.rolled_back()
         folded = self._fold_ledger(connection) if is_first and self._start.must_recompute else None
         with connection.transaction():
             before = self._fence(connection)
@@ -145,13 +145,18 @@ class Writer:
             if folded is not None:
                 folded = whole_ledger.fold(connection) if before.amended else folded
                 mended = whole_ledger.replace_totals(connection, generation.table, folded)
+                facts = int(folded.records["facts"].sum())
+                runs.note_sync(connection, before.id, facts, facts)
             elif is_first:
                 mended = generation.table.mend(connection)
             if is_first:
                 runs.advance(connection, mended=mended)
                 self._drift_check_at = monotonic() + run.settings.drift_check_seconds
 
-        self._commit_number = before.commit_number + is_first
+        if self._last and before.commit_number > self._commit_number:
+            self._announcements.committed(self._last)  # only its reply was lost
+        self._announcements.rolled_back()
+        self._commit_number, self._last = before.commit_number + is_first, None
         self._arrivals = Arrivals([position.key for position in generation.positions])
         run.committed = {position.key: position for position in generation.positions}
         run.caught_up, run.generation = before.caught_up, generation

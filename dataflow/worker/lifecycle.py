@@ -66,7 +66,7 @@ class Lifecycle:
         log.warning(
             "no-final-snapshot",
             message="Couldn't finish in time. Nothing is lost: the next start reads it again.",
-            waiting_for=state.waits_for(),
+            waiting_for=state.waits_for(longer_than=0),
         )
         self._leave(1)
 

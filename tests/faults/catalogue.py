@@ -26,7 +26,7 @@ _NEXT_SHAPE = {(1, 1): (3, 1), (3, 1): (2, 1), (2, 1): (1, 2), (1, 2): (1, 1)}
 # A statement that marks each kind of transaction.
 NEW_FACTS = b"COPY rewards.agent_performance_facts"
 NEW_RUN = b"INSERT INTO rewards.agent_performance_runs"
-MENDING = b"SET deals_won_count = 0"
+MENDING = b"DELETE FROM rewards.agent_performance_totals"
 
 
 def fault(weight):
@@ -211,6 +211,18 @@ def rebuild_command(site):
     assert (result.returncode, result.stdout) == (0, "Rebuilt. Rows changed: 0.\n"), result
 
 
+@fault(5)
+def recent_accruals_are_voided_and_restored(site):
+    """More of their events are still to come, or are in flight."""
+    accruals = {event.accrual for event in site.traffic.events[-15:]}
+    named = [word for accrual in accruals for word in ("--accrual", str(accrual))]
+    with site.reader.amending():
+        for undo in [], ["--undo"]:
+            result = site.deployment.command("void", *undo, *named, "--reason", "chaos", "--yes")
+            assert result.returncode == 0, result
+            site.await_flow()
+
+
 @fault(3)
 def database_goes_back_in_time(site):
     backup = operations.back_up(site.database)
@@ -228,7 +240,6 @@ def table_is_tampered_with(site):
             connection.execute("LOCK rewards.agent_performance")  # Or we might lose a deadlock.
             connection.execute(statement)
         mended()
-        # Each worker's pages may be mended in a commit of their own.
         site.wait_for(lambda: Reader(site.database).finds_it_right(), "every row to be mended")
 
 

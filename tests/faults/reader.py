@@ -11,7 +11,7 @@ from tests.support import events, reference
 
 _LEDGER = """SELECT kind, accrual_id, agent_user_id, tenant_id, amount, currency_id,
                     to_json(completed_at) #>> '{}', cancel_reason, message_id
-             FROM rewards.agent_performance_facts"""
+             FROM rewards.agent_performance_facts WHERE NOT voided"""
 _COUNTERS = """SELECT agent_user_id, tenant_id, deals_won_count, deals_lost_count,
                       commission_accrued_total, commission_paid_total
                FROM rewards.agent_performance"""
@@ -25,7 +25,7 @@ class Reader:
         self.snapshots = 0
         self.wrong = {}  # row: the first thing that was wrong with it
         self._database = database
-        self._paid = {}
+        self._paid, self._amending = {}, False
         self._looking = Lock()
         self._done = Event()
 
@@ -47,6 +47,16 @@ class Reader:
             if restored:
                 self._paid = {}
 
+    @contextmanager
+    def amending(self):
+        """A paid total may fall meanwhile. The rows must still be the fold of the ledger."""
+        self._amending = True
+        try:
+            yield
+        finally:
+            with self._looking:
+                self._paid, self._amending = {}, False
+
     def look(self):
         with self._looking, self._database.connect() as connection:
             connection.execute("BEGIN ISOLATION LEVEL REPEATABLE READ")
@@ -64,7 +74,7 @@ class Reader:
             counters, expected = shown.get(key, _ZERO), folded.get(key, _ZERO)
             if counters != expected:
                 self.wrong.setdefault(key, f"showed {counters} while the ledger had {expected}")
-            if counters[3] < self._paid.get(key, 0):
+            if counters[3] < self._paid.get(key, 0) and not self._amending:
                 self.wrong.setdefault(key, f"paid fell from {self._paid[key]} to {counters[3]}")
             self._paid[key] = counters[3]
         self.snapshots += 1

@@ -10,14 +10,14 @@ from tests.faults import catalogue, operations
 from tests.faults.site import probe
 
 
-def test_state_is_carried_through_rescaling(site):
+def test_rescaling_reads_neither_the_ledger_nor_the_topics_again(site):
     site.start(1, 2)
 
     for processes in 1, 3, 2:
         site.stop()
         site.traffic.send(300)
         site.start(processes)
-        assert (site.run().rebuild, site.run().facts_to_sync) == (False, 0)
+        assert (site.run().rebuild, site.run().facts_to_sync) == (False, None)
 
     site.assert_exact()
 

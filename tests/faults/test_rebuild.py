@@ -114,18 +114,19 @@ def test_wipe_loses_nothing_that_compaction_has_dropped(deployment):
     topics, deal = deployment.topics, created()
     events = [deal, deal.paid(), deal.cancelled()]
     _, paid, _ = topics.send(*events)
-    deployment.run()
+    worker = deployment.start()
     compacting = {"cleanup.policy": "compact", "segment.ms": 1, "min.cleanable.dirty.ratio": 0}
     operations.configure(topics.kafka, topics.status, compacting)
 
     def payment_is_gone():
-        topics.send(events[-1])  # Only a later message closes a segment.
+        deployment.feed(events[-1])  # Only a later message closes a segment.
         config = {"bootstrap.servers": topics.kafka.brokers, "group.id": "nobody"}
         with closing(Consumer(config)) as consumer:
             consumer.assign([TopicPartition(*paid)])
             return wait_for(lambda: consumer.poll(1), "a message").offset() > paid.offset
 
     wait_for(payment_is_gone, "compaction")
+    worker.stop()
     deployment.wipe()
     deployment.database.execute("TRUNCATE rewards.agent_performance")
     deployment.run()

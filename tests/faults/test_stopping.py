@@ -29,7 +29,7 @@ def test_sigterm_to_one_process_stops_the_cluster_with_a_final_snapshot(site, si
 
     assert [process.wait() for process in site.processes] == [0, 0, 0]
     site.start(1)
-    assert (site.run().rebuild, site.run().facts_to_sync) == (False, 0)
+    assert (site.run().rebuild, site.run().facts_to_sync) == (False, None)
     site.assert_exact()
 
 

@@ -9,7 +9,6 @@ import pytest
 
 from dataflow.admin.reports.verification import Tally, differences
 from dataflow.errors import Unavailable
-from dataflow.operators.pages import Page
 from dataflow.store.connection import session
 from tests.support import reference
 from tests.support.events import FEBRUARY, JANUARY, MARCH, created
@@ -41,12 +40,10 @@ def history(random):
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_any_order_batches_forgetting_and_failed_commits_give_the_reference_rows(
-    seed, database, monkeypatch
-):
+def test_any_order_batches_forgetting_and_failed_commits_give_the_reference_rows(seed, database):
     random = Random(seed)
-    monkeypatch.setattr(Page, "most_kept", random.choice([0, 5, 1_000]))
-    steps = Steps(database, history(random), workers=random.randint(1, 3))
+    kept = random.choice([0, 5, 1_000])
+    steps = Steps(database, history(random), workers=random.randint(1, 3), kept_in_memory=kept)
     steps.drain()
     lose_session = """SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity
         WHERE datname = current_database() AND application_name LIKE '% writer %'"""

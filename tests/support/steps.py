@@ -21,8 +21,8 @@ from tests.domain.reading import facts_of
 class Steps:
     """One run, over a log of events that stands for a topic with one partition."""
 
-    def __init__(self, database, log, *, workers=1, resumed=False):
-        settings = Settings(database_url=database.url, kafka_brokers="unused")
+    def __init__(self, database, log, *, workers=1, resumed=False, **settings):
+        settings = Settings(database_url=database.url, kafka_brokers="unused", **settings)
         self.log, self.workers, self._topic = log, workers, settings.created_topic
         self.run = Run(settings, None, Database(settings), Options(workers=workers))
 

@@ -59,4 +59,4 @@ WHERE id = :run_id AND coalesce(waiting_at < now() - interval '3 seconds', true)
 -- name: note_sync(run_id, done, total)!
 UPDATE rewards.agent_performance_runs
 SET facts_synced = :done, facts_to_sync = :total
-WHERE id = :run_id AND (facts_synced, facts_to_sync) IS DISTINCT FROM (:done, :total);
+WHERE id = :run_id AND (facts_synced < :done OR facts_to_sync IS NULL);
