@@ -65,13 +65,14 @@ GRANT INSERT, DELETE ON agent_performance_facts TO :"console";
 GRANT INSERT, UPDATE ON agent_performance_conflicts TO :"console";
 GRANT UPDATE (replay_position) ON agent_performance_positions TO :"console";
 GRANT UPDATE (to_study) ON agent_performance_decisions TO :"console";
-GRANT SELECT (decision_id), DELETE ON agent_performance_lessons TO :"console";
+GRANT DELETE ON agent_performance_lessons TO :"console";
 GRANT INSERT, UPDATE, DELETE ON agent_performance_mappings TO :"console";
 GRANT INSERT, UPDATE ON agent_performance_standing_rules TO :"console";
 GRANT SELECT, INSERT, UPDATE, DELETE ON agent_performance_reviews TO :"console";
 
 -- Learning from decisions.
 GRANT UPDATE (to_study) ON agent_performance_decisions TO :"corrector";
-GRANT SELECT, INSERT ON agent_performance_lessons TO :"corrector";
+GRANT SELECT ON agent_performance_lessons TO :"corrector", :"console", :"reader";
+GRANT INSERT ON agent_performance_lessons TO :"corrector";
 
 COMMIT;

@@ -6,39 +6,48 @@ import click
 
 from bench.correction import flood as flooding
 from bench.correction.faults import KINDS
-from bench.correction.quality import Score, measure
+from bench.correction.quality import measure
 from dataflow.cli.conventions import print_table
 
-_HEADERS = ("Cases", "Unattended", "Of all", "Wrong", "People")
+_HEADERS = ("Cases", "Wrong", "Of those, as approved", "Decisions in 1,000", "First is right")
 
 
 @click.group(invoke_without_command=True)
-@click.option("--seed", "seeds", type=int, multiple=True, default=[1001], show_default=True)
-@click.option("--cases", type=click.IntRange(10), default=10_000, help="For each seed.")
-@click.option("--sequential-ids", is_flag=True, help="Agents' and agencies' ids count up by one.")
+@click.option("--seed", type=int, default=1001, show_default=True)
+@click.option("--cases", type=click.IntRange(10), default=50_000, show_default=True)
 @click.pass_context
-def main(context: click.Context, seeds: list[int], cases: int, sequential_ids: bool) -> None:
-    """Precision and coverage on synthetic faults. Exits 1 on any wrong unattended decision."""
+def main(context: click.Context, seed: int, cases: int) -> None:
+    """Wrong repairs and people's work, on synthetic faults. Exits 1 if a target is missed."""
     if context.invoked_subcommand:
         return
-    alone, both = Score(), Score()
-    for seed in seeds:
-        measure(alone, seed, cases, model=False, sequential_ids=sequential_ids)
-        measure(both, seed, cases, model=True, sequential_ids=sequential_ids)
+    scores = measure(seed, cases, KINDS)
+    for name in ("model", "model, offers reviewed"):
+        rows = [(kind, *_cells(n)) for kind, n in sorted(scores[name].kinds.items())]
+        print_table(f"By kind of fault: {name}", ("Fault", *_HEADERS), rows)
     print_table(
-        "Rules and model, by kind of fault (* not among the model's injected faults)",
-        ("Fault", *_HEADERS, "People, with rules alone"),
-        [(k, *_cells(both.kinds[k]), alone.kinds[k]["people"]) for k in KINDS if k in both.kinds],
-    )
-    print_table(
-        "In all, on synthetic data",
-        ("Stages", *_HEADERS, "Repairs", "Precision"),
+        "The model's confidence in its first suggestion",
+        ("Cases", "Mean confidence", "Right"),
         [
-            (name, *_cells(n), n["repairs"], _share(n["unattended"] - n["wrong"], n["unattended"]))
-            for name, n in (("rules", alone.total), ("rules and model", both.total))
+            (n["cases"], _share(n["confidence"], n["cases"]), _share(n["right"], n["cases"]))
+            for _, n in sorted(scores["model"].calibration.items())
         ],
     )
-    context.exit(bool(alone.total["wrong"] or both.total["wrong"]))
+    totals = {name: score.total() for name, score in scores.items()}
+    rows = [(name, *_cells(n)) for name, n in totals.items()]
+    print_table("All cases, on synthetic data", ("Stages", *_HEADERS), rows)
+
+    targets = {}
+    for name, constant in (
+        ("model", "constant scorer, never sure"),
+        ("model, offers reviewed", "constant scorer, offers reviewed"),
+    ):
+        own, alone = totals[name]["decisions"], totals["rules alone"]["decisions"]
+        targets |= {
+            f"{name}: no wrong repair": not totals[name]["wrong"],
+            f"{name}: half the decisions of rules alone": 2 * own <= alone,
+            f"{name}: fewer decisions than a constant": own < totals[constant]["decisions"],
+        }
+    _conclude(context, targets)
 
 
 @main.command()
@@ -51,13 +60,22 @@ def flood(letters: int) -> None:
     print_table(title, ("Until all are", "Seconds", "A second"), rows)
 
 
+def _conclude(context: click.Context, targets: dict[str, bool]) -> None:
+    rows = [(target, "met" if is_met else "MISSED") for target, is_met in targets.items()]
+    print_table("Targets", ("Target", ""), rows)
+    context.exit(not all(targets.values()))
+
+
 def _cells(n: Counter) -> tuple[object, ...]:
-    share = _share(n["unattended"], n["cases"])
-    return n["cases"], n["unattended"], share, n["wrong"], n["people"]
+    decisions, first = (
+        round(1000 * n["decisions"] / n["cases"]),
+        _share(n["first_right"], n["seen"]),
+    )
+    return n["cases"], n["wrong"], n["wrong_as_approved"], decisions, first
 
 
-def _share(part: int, whole: int) -> str:
-    return f"{part / whole:.2%}" if whole else "-"
+def _share(part: float, whole: int) -> str:
+    return f"{part / whole:.1%}" if whole else "-"
 
 
 main()

@@ -1,7 +1,4 @@
-"""A synthetic deployment, and dead letters whose right answer is known.
-
-It shares no code with the faults that the model trains on.
-"""
+"""A synthetic deployment, and dead letters whose right answer is known."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -16,6 +13,7 @@ from msgspec import structs
 from dataflow.domain.facts import CANCELLED, CREATED, DEAL_CANCELLED, Fact
 
 AGENTS, TENANTS, HISTORY = 2_000, 80, 12_000
+CURRENCIES = {"RUB": 15, "USD": 11.5, "KZT": 17}  # the logarithm of a usual amount, in cents
 MAPPINGS = {("CommissionAmount.CurrencyId", "643"): "RUB"}
 
 _MOSCOW = timezone(timedelta(hours=3))
@@ -31,19 +29,28 @@ encode = msgspec.json.Encoder(decimal_format="number").encode
 
 
 class World:
-    def __init__(self, seed: int, *, sequential_ids: bool = False) -> None:
-        self.random, self.sequential_ids = Random(seed), sequential_ids
-        self._last_id = self.random.getrandbits(127)
+    """Agencies differ in size, currency and level of pay. Amounts are log-normal around that."""
+
+    def __init__(self, seed: int) -> None:
+        self.random = random = Random(seed)
+        self._counter, self._clock = random.getrandbits(127), 1_767_225_600_000
         self.tenants = [self.new_id() for _ in range(TENANTS)]
+        self.currencies = {t: random.choices(list(CURRENCIES), (6, 2, 1))[0] for t in self.tenants}
+        self.levels = {t: random.gauss(CURRENCIES[c], 0.6) for t, c in self.currencies.items()}
+        sizes = [1 / rank for rank in range(1, TENANTS + 1)]
         self.agents = [
-            (self.new_id(), self.random.sample(self.tenants, 1 + (number % 5 == 0)))
+            (self.new_id(), random.choices(self.tenants, sizes, k=1 + (number % 5 == 0)))
             for number in range(AGENTS)
         ]
+        self.spread = 0.7
         self.history = [self.accrual() for _ in range(HISTORY)]
 
     def new_id(self) -> str:
-        self._last_id += 1
-        return str(UUID(int=self._last_id)) if self.sequential_ids else self.guid()
+        """A third each are random, sequential and ordered by time."""
+        self._counter += (style := self.random.randrange(3)) == 1
+        self._clock += self.random.randrange(1, 60_000)
+        by_time = self._clock << 80 | 7 << 76 | 2 << 62 | self.random.getrandbits(62)
+        return str(UUID(int=(self._counter, by_time)[style - 1])) if style else self.guid()
 
     def guid(self) -> str:
         return str(UUID(int=self.random.getrandbits(128), version=4))
@@ -51,9 +58,12 @@ class World:
     def accrual(self) -> list[Fact]:
         random = self.random
         agent, tenants = self.agents[int(AGENTS * random.random() ** 2)]
-        amount = Decimal(int(random.lognormvariate(15, 0.7))).scaleb(-2)
+        tenant = random.choice(tenants)
+        amount = Decimal(int(random.lognormvariate(self.levels[tenant], self.spread))).scaleb(-2)
         at = datetime(2026, 1, 1, tzinfo=UTC) + timedelta(seconds=random.randrange(300 * 86_400))
-        first = Fact(self.guid(), CREATED, agent, random.choice(tenants), "RUB", amount, None, at)
+        first = Fact(
+            self.new_id(), CREATED, agent, tenant, self.currencies[tenant], amount, None, at
+        )
         (life,) = random.choices(list(_LIVES), list(_LIVES.values()))
         facts = [first, *(structs.replace(first, kind=k, completed_at=None) for k in life[1:])]
         if facts[-1].kind == CANCELLED:
@@ -61,7 +71,7 @@ class World:
             if facts[-1].cancel_reason != DEAL_CANCELLED and random.random() < 0.5:
                 facts[-1].amount = (amount * Decimal("0.4")).quantize(Decimal("0.01"))
         elif facts[-1].kind == "Paid" and random.random() < 0.2:
-            facts[-1].amount = (amount / 2).quantize(Decimal("0.01"))
+            facts[-1].amount = (amount * random.randint(10, 90) / 100).quantize(Decimal("0.01"))
         for fact in facts:
             fact.message_id, fact.occurred_at = self.guid(), at + timedelta(minutes=1)
         return facts
@@ -125,6 +135,10 @@ def _creation(world: World) -> Event:
     return Event(world, lambda fact: fact.kind == CREATED)
 
 
+def _in_roubles(world: World) -> Event:
+    return Event(world, lambda fact: fact.currency_id == "RUB")
+
+
 def _lost(**fields: object) -> Callable[[World], Spoilt]:
     return lambda world: Event(world).but(**fields)
 
@@ -156,11 +170,6 @@ def _slashed_date(world: World) -> Spoilt:
 def _dotnet_date(world: World) -> Spoilt:
     event = _creation(world)
     return event.but(DealCompletedAt=f"/Date({event.fact.completed_at.timestamp():.0f}000+0300)/")
-
-
-def _double_encoded(world: World) -> Spoilt:
-    spoilt = Event(world).but()
-    return replace(spoilt, value=encode(spoilt.value.decode()))
 
 
 def _cut_and_resent(world: World) -> Spoilt:
@@ -209,43 +218,35 @@ def _renamed_date(world: World) -> Spoilt:
 
 
 def _retired_currency(world: World) -> Spoilt:
-    return Event(world).but(CurrencyId="RUR")
+    return _in_roubles(world).but(CurrencyId="RUR")
 
 
 def _heartbeat(world: World) -> Spoilt:
     return Spoilt(None, [], encode({"Ping": world.random.randrange(10**6), "Host": "api"}))
 
 
-# A star marks a kind of which the model's own injected faults have no example.
 KINDS: dict[str, Callable[[World], Spoilt]] = {
     "agent missing": _lost(AgentUserId=None),
     "tenant all zeros": _lost(TenantId=str(UUID(int=0))),
     "currency missing": _lost(CurrencyId=None),
     "amount missing": _lost(Value=None),
-    "amount negative *": _negative,
+    "amount negative": _negative,
     "amount like 1,234": _two_readings,
-    "amount like 1 500,50 *": _decimal_comma,
-    "id only in the key *": lambda world: Event(world).but(AccrualId=None),
-    "date with slashes *": _slashed_date,
-    "date like /Date(…)/ *": _dotnet_date,
-    "double-encoded *": _double_encoded,
-    "empty *": lambda world: Spoilt(None, [], b""),
-    "cut short, then sent again *": _cut_and_resent,
-    "currency id that the operator maps *": lambda world: Event(world).but(CurrencyId=643),
+    "amount like 1 500,50": _decimal_comma,
+    "id only in the key": lambda world: Event(world).but(AccrualId=None),
+    "date with slashes": _slashed_date,
+    "date like /Date(…)/": _dotnet_date,
+    "empty": lambda world: Spoilt(None, [], b""),
+    "cut short, then sent again": _cut_and_resent,
+    "currency id that the operator maps": lambda world: _in_roubles(world).but(CurrencyId=643),
     "typo in an agent's id": _typo,
     "status as a number": _status_code,
     "date with no offset": _no_offset,
     "agent's field renamed": _renamed_agent,
-    "date's field renamed *": _renamed_date,
-    "cancel reason as a number *": _reason_code,
-    "retired currency id *": _retired_currency,
-    "heartbeat *": _heartbeat,
+    "date's field renamed": _renamed_date,
+    "cancel reason as a number": _reason_code,
+    "retired currency id": _retired_currency,
+    "heartbeat": _heartbeat,
     "typo in a new agent's id": _typo_of_newcomer,
     "tenant missing, agent has just moved": _changed_agency,
 }
-
-
-def spoil(world: World, cases: int) -> list[Spoilt]:
-    """The kinds in equal shares."""
-    kinds = world.random.choices(list(KINDS), k=cases)
-    return [replace(KINDS[kind](world), kind=kind) for kind in kinds]

@@ -21,7 +21,7 @@ from dataflow.demo.sandbox import forget_own_settings
 from dataflow.domain.facts import CREATED, Fact
 from dataflow.errors import Fatal
 
-_FAULTS = ("agent missing", "tenant all zeros", "amount like 1 500,50 *")
+_FAULTS = ("agent missing", "tenant all zeros", "amount like 1 500,50")
 _PATIENCE_SECONDS = 900
 
 _FACTS = "SELECT count(*) FROM rewards.agent_performance_facts"

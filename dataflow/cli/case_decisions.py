@@ -189,12 +189,12 @@ def map_values(
             click.echo("\n".join([*map(cell, effect.lines), ""]), err=as_json)
             if dry_run:
                 rows = details.rows_after(service.connection, effect.plans)
-                _print_preview(effect.plans, effect.rows + rows, amounts=amounts, as_json=as_json)
+                print_preview(effect.plans, effect.rows + rows, amounts=amounts, as_json=as_json)
                 return
             if effect.plans:
                 service.follow(effect.plans, _WAIT_SECONDS)
                 if not as_json:
-                    _print_results(effect.plans, as_json=False)
+                    print_results(effect.plans, as_json=False)
         found = listed(service.connection)
     if as_json:
         print_json(found)
@@ -246,7 +246,7 @@ def _decide(
         asks = not yes and decided > 0 and not is_plain
         if dry_run or (asks and not as_json):
             rows = details.rows_after(connection, plans)
-            _print_preview(plans, rows, amounts=amounts, as_json=as_json)
+            print_preview(plans, rows, amounts=amounts, as_json=as_json)
         for warning in [f"case {p.case.id}: {w}" for p in plans for w in p.warnings][:_SHOWN]:
             click.echo(f"Warning: {warning}.", err=True)
         if dry_run:
@@ -257,13 +257,13 @@ def _decide(
             )
         service.decide(plans, author)
         service.follow(plans, wait)
-    _print_results(plans, as_json=as_json)
+    print_results(plans, as_json=as_json)
     as_asked = {"applied", "open"} if undoing else {"applied", "redundant", "dropped"}
     if unfinished := {each.result for each in plans} - as_asked:
         raise SystemExit(3 if unfinished <= {"repaired", "unsent"} else 1)
 
 
-def _print_preview(
+def print_preview(
     plans: list[Plan], rows: list[RowChange], *, amounts: bool, as_json: bool
 ) -> None:
     def step(row: RowChange, column: str) -> str | None:
@@ -309,7 +309,7 @@ def _print_preview(
         click.echo(f"{decided:,} of {len(plans):,} cases would be decided.")
 
 
-def _print_results(plans: list[Plan], *, as_json: bool) -> None:
+def print_results(plans: list[Plan], *, as_json: bool) -> None:
     if as_json:
         print_json([{"case": p.case.id, "result": p.result, "detail": p.detail} for p in plans])
         return

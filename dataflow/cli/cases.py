@@ -3,10 +3,11 @@
 import click
 
 from dataflow.cli import case_decisions, case_listings
+from dataflow.cli.model import model
 from dataflow.cli.standing_rules import standing_rule
 
 
-@click.group(commands=[*case_listings.COMMANDS, *case_decisions.COMMANDS, standing_rule])
+@click.group(commands=[*case_listings.COMMANDS, *case_decisions.COMMANDS, standing_rule, model])
 def cases() -> None:
     """See and decide dead letters, conflicts and unknown statuses.
 

@@ -6,6 +6,7 @@ from msgspec import structs
 from dataflow.admin.amend.record import Author
 from dataflow.cli.conventions import json_option, login, print_json, print_table
 from dataflow.correction.intake import privacy
+from dataflow.correction.rules import edits
 from dataflow.correction.rules.repairs import STANDING_RULES
 from dataflow.errors import Fatal, Stale
 from dataflow.settings import DatabaseSettings
@@ -14,7 +15,7 @@ from dataflow.store.connection import session
 
 
 @click.command("rule")
-@click.argument("name", type=click.Choice(list(STANDING_RULES)), required=False)
+@click.argument("name", required=False)
 @click.option("--remove", is_flag=True, help="Withdraw the rule. Repairs that it made stay.")
 @click.option("--by", default=login, help="Who decides. Default: your login.")
 @click.option("--note", help="Why, for the record.")
@@ -33,6 +34,10 @@ def standing_rule(name: str | None, remove: bool, by: str, note: str | None, as_
     """
     if name is None and (remove or note):
         raise click.UsageError("Give the rule's name.")
+    if name and not remove and name not in STANDING_RULES:
+        raise click.UsageError(
+            f"The rules are: {', '.join(STANDING_RULES)}. `cases model` offers others."
+        )
     author = Author(by, note)
     if privacy.holds_a_guid(note or ""):
         raise Fatal("A note may not hold a GUID, since it might be an investor's.")
@@ -47,9 +52,14 @@ def standing_rule(name: str | None, remove: bool, by: str, note: str | None, as_
 
     in_force = {each.name for each in approvals if each.withdrawn_at is None}
     rules = [{"name": n, "in_force": n in in_force, "means": m} for n, m in STANDING_RULES.items()]
+    rules += [
+        {"name": e.name, "in_force": True, "means": f"{e.symptom}: {edits.describe(e.edit)}"}
+        for e in approvals
+        if e.edit and e.withdrawn_at is None
+    ]
     if as_json:
         print_json({"rules": rules, "approvals": approvals})
         return
     print_table("Standing rules", ("Rule", "In force", "Means"), [[*r.values()] for r in rules])
     headers = ("Rule", "Approved by", "When", "Note", "Withdrawn by", "When", "Note")
-    print_table("Approvals", headers, map(structs.astuple, approvals))
+    print_table("Approvals", headers, [structs.astuple(e)[: len(headers)] for e in approvals])

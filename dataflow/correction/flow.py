@@ -27,7 +27,7 @@ from bytewax.inputs import DynamicSource, StatelessSourcePartition
 from dataflow.correction.cases import listing, metrics, records
 from dataflow.correction.cases.service import Batch, CaseService
 from dataflow.correction.intake.dlq import BATCH
-from dataflow.correction.intake.drafts import ACCRUAL, AGENT, KIND, TENANT
+from dataflow.correction.intake.drafts import ACCRUAL, AGENT, KIND, TENANT, Draft
 from dataflow.correction.intake.failures import caught, in_parts
 from dataflow.correction.rules.evidence import rules_for
 from dataflow.correction.rules.repairs import Rules
@@ -87,21 +87,18 @@ class Corrector:
 
     @guarded
     def model(self, batch: Batch) -> Batch:
-        """Do what people have done in such cases. When unsure, only suggest it."""
+        """Suggest what people have done in such cases, and do it once that has earned trust."""
         left = [
             (case, found) for case, found in batch if not found.decision and found.draft.lacking
         ]
         if not left or not (learner := self._learner):
             return batch
-        with caught("training"):
-            adviser = self._patiently(
-                lambda s: learner.adviser(s.connection, self._rules, s.commit)
-            )
-            for case, found in left:
-                act = self.settings.correction_model == "act" and not case.person_only
-                with caught("the model") as failure:
-                    adviser.by_model(found, batch.evidence, act=act)
-                found.doubts += failure
+        adviser = self._patiently(lambda s: learner.adviser(s.connection, self._rules, s.commit))
+        for case, found in left:
+            act = self.settings.correction_model == "act" and not case.person_only
+            with caught("the model") as failure:
+                adviser.by_model(found, batch.evidence, act=act)
+            found.doubts += failure
         return batch
 
     @guarded
@@ -134,7 +131,11 @@ class Corrector:
             learner.read_lessons(connection)
         self._meter.read(connection, self.unread)
         due = listing.due(connection, BATCH)
-        return service.batch(due, learner.needs_letter if learner else None) if due else None
+        return service.batch(due, self._needs_letter) if due else None
+
+    def _needs_letter(self, draft: Draft) -> bool:
+        learner = self._learner
+        return self._rules.needs_letter(draft) or bool(learner and learner.needs_letter(draft))
 
     def _patiently(self, work: Callable[[CaseService], T]) -> T:
         """Do `work`, on new connections after each outage. It must be safe to repeat."""

@@ -14,4 +14,4 @@ class CorrectionSettings(Settings):
 
 
 def has_model() -> bool:
-    return all(find_spec(name) for name in ("sklearn", "rapidfuzz"))
+    return find_spec("rapidfuzz") is not None

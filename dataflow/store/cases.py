@@ -28,14 +28,12 @@ class Uncounted(Fact, kw_only=True):
 
 
 class Engagement(Struct, frozen=True):
-    """A row of the table: that an agent has worked with an agency, and when."""
+    """A row of the table: that an agent has worked with an agency."""
 
     agent: str
     tenant: str
     currency: str | None
     deals: int
-    first: datetime | None
-    last: datetime | None
 
 
 def uncounted(
@@ -98,10 +96,6 @@ def wake(
 
 def wake_by_facts(connection: Connection, since: int) -> None:
     queries.wake_by_facts(connection, since=since)
-
-
-def sample_accruals(connection: Connection, wanted: int) -> list[str]:
-    return [accrual for (accrual,) in queries.sample_accruals(connection, wanted=wanted)]
 
 
 def engagements(connection: Connection) -> list[Engagement]:

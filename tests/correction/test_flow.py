@@ -53,25 +53,66 @@ def test_a_rule_mends_an_event_once_its_evidence_arrives(office, deal):
     assert "rewards_perf_live" not in office.corrector.get("/metrics")[1]
 
 
-def test_three_decisions_teach_the_model_a_status_code_and_a_renamed_field(office):
-    coded, renamed = [new_deal().paid() for _ in range(4)], [new_deal() for _ in range(4)]
-    origins = [office.spoil(each, ToStatus=3) for each in coded]
-    moved = [office.spoil(e, AgentUserId=ABSENT, RealtorId=str(e.agent)) for e in renamed]
-    other_code = office.spoil(new_deal().paid(), ToStatus=2)
+def kind(office, symptom, decisions):
+    """Its record, once the corrector has studied so many decisions."""
 
-    for number in range(3):
-        if number == 2:
-            waiting = office.case(origins[3], holds=lambda c: "2 of the last" in str(c.suggestions))
-            assert waiting.suggestions[0]["fields"]["ToStatus"] == "Paid"
-        fix(office, origins[number], {"ToStatus": "Paid"})
-        fix(office, moved[number], {"AgentUserId": str(renamed[number].agent)})
+    def studied():
+        kinds = office.command_here("cases", "model", "--json")
+        own = [e for e in kinds if e["symptom"].startswith(symptom) and e["decisions"] >= decisions]
+        return own and own[0]
 
-    for origin, event in ((origins[3], coded[3]), (moved[3], renamed[3])):
+    return office.corrector.wait_for(studied, f"the record of {symptom}")
+
+
+def test_one_decision_and_one_approval_clear_a_renamed_field(office):
+    deals = [new_deal() for _ in range(5)]
+
+    def spoil(deal):
+        return office.spoil(deal, AgentUserId=ABSENT, RealtorId=str(deal.agent))
+
+    origins = list(map(spoil, deals[:3]))
+    fix(office, origins[0], {"AgentUserId": str(deals[0].agent)})
+    [offer] = kind(office, "AgentUserId.missing beside", 1)["offers"]
+    for origin in origins[1:]:
+        office.case(origin, holds=lambda case: "RealtorId" in str(case.suggestions))
+    assert offer["rule"] in office.command_here("cases", "model")
+
+    approve = "cases", "model", "--approve", offer["rule"]
+    assert len(office.command_here(*approve, "--dry-run", "--json")["rows"]) == 2
+    assert office.find(origins[1]).state == "open"
+    office.command_here(*approve, "--yes", "--by", "bob")
+    for origin, deal in zip([*origins[1:], spoil(deals[3])], deals[1:], strict=False):
         [decision] = office.decisions(office.case(origin, "applied"))
-        assert decision.stage == "model"
-        assert decision.confidence >= 0.999
-        assert office.deployment.row(event) == reference.fold([event])[event.row]
-    assert office.case(other_code).suggestions == []
+        assert "bob approved" in decision.evidence
+        assert office.deployment.row(deal) == reference.fold([deal])[deal.row]
+
+    office.command_here("cases", "rule", offer["rule"], "--remove")
+    assert office.case(spoil(deals[4])).suggestions
+
+
+def test_the_model_earns_trust_click_by_click_and_the_producer_takes_it_away(office):
+    events = [new_deal().paid() for _ in range(72)]
+    origins = office.topics.send(*(office.topics.message(e, ToStatus=3) for e in events[:71]))
+    ids = [office.case(origin).id for origin in origins]
+    with office.service() as service:
+        planner = Planner(service, ALICE)
+        for some in (ids[:20], ids[20:40]):  # one click, in parts as the console takes a group
+            plans = planner.fix(listing.get(service.connection, some), {"ToStatus": "Paid"})
+            service.decide(plans, ALICE)
+    office.case(origins[70], holds=lambda case: case.suggestions)
+    record = kind(office, "ToStatus.number=3", 1)
+    assert (record["decisions"], record["offers"][0]["lacking"]) == (1, 29)
+
+    left = [origin for origin in origins if office.find(origin).state == "open"]
+    for origin in left[:29]:
+        fix(office, origin, {"ToStatus": "Paid"})
+    [decision] = office.decisions(office.case(origins[70], "applied"))
+    assert decision.stage == "model"
+    assert office.deployment.row(events[70]) == reference.fold([events[70]])[events[70].row]
+
+    office.topics.send(events[70].but(amount=7))
+    assert kind(office, "ToStatus.number=3", 31)["offers"][0]["lacking"] == 29
+    assert office.case(office.spoil(events[71], ToStatus=3)).suggestions
 
 
 def test_an_agency_known_only_from_history_is_only_suggested(office, deal):

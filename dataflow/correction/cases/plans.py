@@ -25,6 +25,7 @@ from dataflow.correction.intake.drafts import (
     terms_of,
 )
 from dataflow.correction.intake.failures import caught
+from dataflow.correction.model import lessons
 from dataflow.correction.rules import evidence
 from dataflow.correction.rules.decisions import Action, Decision, reasons
 from dataflow.correction.rules.repairs import Evidence
@@ -48,6 +49,7 @@ class Planner:
             raise Refused("A note may not hold a GUID, since it might be an investor's.")
         self._service, self._author = service, author
         self._connection, self._checker = service.connection, service.checker
+        self._taught: set[str] = set()
 
     def fix(
         self, chosen: Sequence[Case], values: Mapping[str, str], moves: Mapping[str, str] = {}
@@ -165,6 +167,10 @@ class Planner:
             return Plan(case, detail=failure[0])
 
         plans = list(map(plan, chosen))
+        for each in plans:
+            # A replay says nothing of how to mend, and one click on a group is one decision.
+            if each.decision and (each.decision.action == "drop" or each.decision.changes):
+                each.teaches = lessons.is_first(each.case.draft, self._taught)
         self._warn(plans)
         return plans
 

@@ -1,6 +1,5 @@
 """Writing down what has been decided about cases, and what has not."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
@@ -38,6 +37,7 @@ class Plan(Struct):
     detail: str | None = None
     # Refused: nothing has been decided. Unsent: Kafka has yet to get the repair.
     result: State | Literal["refused", "unsent"] = "refused"
+    teaches: bool = False  # the model is to be scored on it
     warnings: list[str] = []  # for the person who decides; they quote no value
     faulty: list[str] = []  # the fields that stand in the way of a repair
 
@@ -57,16 +57,12 @@ def record(connection: Connection, plans: Iterable[Plan]) -> list[Plan]:
     """Gives each plan its result. Returns those that held: the others' cases have changed."""
     # In the order of their ids, so that two people's groups can't deadlock.
     decided = sorted(((p, p.decision) for p in plans if p.decision), key=lambda p: p[0].case.id)
-    alike = Counter[tuple[str, ...]]()
+    undone: set[str] = set()
 
-    def is_a_lesson(case: Case, decision: Decision) -> bool:
-        if decision.stage != "person" or decision.action == "undo":
-            return decision.stage == "producer"
-        symptoms = tuple(lessons.symptoms(case.draft))
-        alike[symptoms] += 1
-        # A replay says nothing of how to mend, and a large group no more than its first few.
-        is_telling = bool(symptoms) and (decision.action == "drop" or bool(decision.changes))
-        return is_telling and alike[symptoms] <= lessons.MEMORY
+    def is_a_lesson(plan: Plan, decision: Decision) -> bool:
+        if decision.action == "undo":  # it takes the model's trust away
+            return lessons.is_first(plan.case.draft, undone)
+        return plan.teaches or decision.stage == "producer"
 
     if any(decision.action in ("repair", "amend") for _, decision in decided):
         queries.take_checkpoint(connection)
@@ -75,7 +71,7 @@ def record(connection: Connection, plans: Iterable[Plan]) -> list[Plan]:
         rows = [
             structs.asdict(decision)
             | {"id": plan.case.id, "version": plan.case.version, "terms": decision.fields or None}
-            | {"state": _STATE_AFTER[decision.action], "to_study": is_a_lesson(plan.case, decision)}
+            | {"state": _STATE_AFTER[decision.action], "to_study": is_a_lesson(plan, decision)}
             for plan, decision in some
         ]
         held |= {case for (case,) in queries.record_decisions(connection, decisions=as_json(rows))}

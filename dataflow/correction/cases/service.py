@@ -144,9 +144,9 @@ class CaseService:
         decided = []
         for decision, case_id, action in taken:
             case, found = by_id[case_id]
-            if action == "drop" or case.terms:  # otherwise it has been reopened since
+            if action in ("drop", "undo") or case.terms:  # otherwise it has been reopened since
                 terms = None if action == "drop" else case.terms
-                decided.append(Decided(decision, case.draft, found.unverified, terms))
+                decided.append(Decided(decision, action, case.draft, found.unverified, terms))
         return decided
 
     def decide(self, plans: Sequence[Plan], author: Author) -> None:

@@ -1,4 +1,4 @@
-"""Who is known: the agents and agencies of the table, and when each worked with which."""
+"""Who is known: the agents and agencies of the table, and who has worked with whom."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -34,8 +34,8 @@ class Directory:
         self._digits = {f: [each.replace("-", "") for each in ids] for f, ids in self.ids.items()}
         self.near = lru_cache(maxsize=4096)(self._near)
 
-    def _near(self, field: str, mangled: str, unknown: str | None = None) -> Near | None:
-        """The known id closest to a mangled one, as if we had never heard of `unknown`."""
+    def _near(self, field: str, mangled: str) -> Near | None:
+        """The known id closest to a mangled one."""
         found = process.extract(
             bare(mangled),
             self._digits[field],
@@ -44,7 +44,6 @@ class Directory:
             limit=5,
         )
         known = [(self.ids[field][index], int(distance)) for _, distance, index in found]
-        known = [each for each in known if each[0] != unknown]
         if not known or known[0][1] > _MAX_TYPOS:
             return None
         return Near(*known[0], rivals=len(known) - 1)

@@ -1,133 +1,135 @@
-"""Lessons: a decision on one case, restated as an edit that would fit others with its symptom."""
+"""Lessons: what each decision says of its symptom, and the track record that they add up to."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from contextlib import suppress
-from datetime import datetime, timedelta, timezone
+from functools import cache
+from math import comb
 from typing import Final, NamedTuple
 
-from dataflow.correction.intake.checker import Checker
-from dataflow.correction.intake.drafts import (
-    AMOUNT,
-    COMPLETED,
-    KIND,
-    REASON,
-    Draft,
-    Fields,
-    Unverified,
-    same,
-)
+from msgspec import Struct
 
-# Only so many of a symptom's latest lessons count, so that one slip is outlived.
-MEMORY: Final = 8
+from dataflow.correction.intake.drafts import AMOUNT, Draft, Fields, Unverified
+from dataflow.correction.rules import edits
+from dataflow.store.lessons import Lesson
 
-# An edit is one of these, and for the first three, a colon and an argument.
-SET, MOVE, OFFSET, NEAR, DROP, OTHER = "set", "move", "offset", "near", "drop", "other"
+MEMORY: Final = 200  # lessons of each symptom, so that a record follows a change
+OTHER: Final = "other"  # in place of an edit, where none explains a decision
 
-_QUARTER = timedelta(minutes=15)
-_WIDEST_OFFSET = timedelta(hours=14)
+# An edit is trusted once its record shows, with this confidence, that it is right this often.
+CONFIDENCE, ACCURACY = 0.95, 0.9
+_SHARE_FOR_AN_OFFER = 0.8
 
 
 class Decided(NamedTuple):
     """A decision to learn from."""
 
     id: int
+    action: str
     draft: Draft
     unverified: Unverified
     terms: Fields | None  # what the event should have been, or None if it was dropped
 
 
-class Votes(NamedTuple):
-    support: int  # lessons that made an edit
-    against: int  # and that made another
+class Tally(Struct, frozen=True):
+    """How a prediction has fared against real decisions."""
+
+    right: int = 0
+    scored: int = 0
+
+    @property
+    def confidence(self) -> float:
+        """That it is right next time, by Laplace's rule of succession."""
+        return (self.right + 1) / (self.scored + 2)
+
+    @property
+    def lacking(self) -> int | None:
+        """How many more times it must be right to be trusted. None if that is out of reach."""
+        needed = _needed(self.scored - self.right)
+        return needed and max(needed - self.scored, 0)
+
+    def __str__(self) -> str:
+        return f"{self.right} of {self.scored}"
+
+
+@cache
+def _needed(misses: int) -> int | None:
+    """The fewest decisions with so many misses whose exact binomial lower bound is ACCURACY."""
+    for n in range(misses, MEMORY + 1):
+        by_luck = sum(
+            comb(n, k) * (1 - ACCURACY) ** k * ACCURACY ** (n - k) for k in range(misses + 1)
+        )
+        if by_luck <= 1 - CONFIDENCE:
+            return n
+    return None
+
+
+class Record:
+    """Of one symptom, from its lessons in order."""
+
+    def __init__(self, symptom: str, lessons: list[Lesson]) -> None:
+        self.symptom, self.decisions = symptom, len(lessons)
+        taught = Counter(each.edit for each in reversed(lessons) if each.edit != OTHER)
+        self.edits = [edit for edit, _ in taught.most_common()]  # in a tie, the latest first
+        reset = max((at + 1 for at, each in enumerate(lessons) if each.resets), default=0)
+        self.was_reset = reset > 0
+        firsts = [each.first_was_right for each in lessons if each.first_was_right is not None]
+        self.first = Tally(sum(firsts), len(firsts))
+        self._all, self._since_reset = _tallies(lessons), _tallies(lessons[reset:])
+
+    def tally(self, prediction: str) -> Tally:
+        return self._all.get(prediction, Tally())
+
+    def offers(self) -> list[str]:
+        """The edits that may become standing rules, and that people haven't often gone against."""
+        return [
+            edit
+            for edit in self.edits
+            if edits.may_be_a_rule(self.symptom, edit)
+            and self.tally(edit).right >= _SHARE_FOR_AN_OFFER * self.tally(edit).scored
+        ]
+
+    def lacking(self, edit: str) -> int | None:
+        """Right predictions to go until the model acts alone. None if it never will."""
+        if not edits.may_be_a_rule(self.symptom, edit) or self.symptom.startswith(AMOUNT):
+            return None
+        return self._since_reset.get(edit, Tally()).lacking
+
+
+def _tallies(lessons: list[Lesson]) -> dict[str, Tally]:
+    scores = Counter(score for each in lessons for score in each.scores.items())
+    return {p: Tally(scores[p, True], scores[p, True] + scores[p, False]) for p, _ in scores}
 
 
 class Book:
     """The latest lessons of each symptom."""
 
-    def __init__(self, lessons: Iterable[tuple[str, str]] = ()) -> None:
-        self._edits: defaultdict[str, list[str]] = defaultdict(list)
-        for symptom, edit in lessons:
-            self.add(symptom, edit)
+    def __init__(self, lessons: Iterable[Lesson] = ()) -> None:
+        self.lessons: defaultdict[str, list[Lesson]] = defaultdict(list)
+        self._records: dict[str, Record] = {}
+        for each in lessons:
+            self.add(each)
 
-    def add(self, symptom: str, edit: str) -> None:
-        self._edits[symptom] = [*self._edits[symptom], edit][-MEMORY:]
+    def add(self, lesson: Lesson) -> None:
+        self.lessons[lesson.symptom] = [*self.lessons[lesson.symptom], lesson][-MEMORY:]
+        self._records.pop(lesson.symptom, None)
 
-    def edits(self, symptom: str) -> list[str]:
-        counts = Counter(self._edits.get(symptom, ()))
-        return [edit for edit, _ in counts.most_common() if edit != OTHER]
-
-    def votes(self, symptom: str, edit: str) -> Votes:
-        edits = self._edits.get(symptom, [])
-        return Votes(edits.count(edit), len(edits) - edits.count(edit))
-
-
-def symptom_of(draft: Draft, field: str) -> str:
-    """A field that is missing beside other unknown fields is another fault, with other lessons."""
-    symptom = draft.symptom(field)
-    if draft.faults[field].problem == "missing" and draft.unknown_fields:
-        return f"{symptom} beside {','.join(sorted(draft.unknown_fields))}"
-    return symptom
+    def __getitem__(self, symptom: str) -> Record:
+        if symptom not in self.lessons:
+            return Record(symptom, [])
+        if symptom not in self._records:
+            self._records[symptom] = Record(symptom, self.lessons[symptom])
+        return self._records[symptom]
 
 
 def symptoms(draft: Draft) -> list[str]:
     """One for each faulty field; first, if it may be no accrual event at all, one for the whole."""
-    of_fields = [symptom_of(draft, field) for field in draft.lacking]
-    if draft.is_blank:
-        return [f"Message.{draft.form} with {','.join(sorted(draft.unknown_fields))}", *of_fields]
-    return of_fields
+    of_fields = [edits.symptom_of(draft, field) for field in draft.lacking]
+    return [edits.symptom_of_whole(draft), *of_fields] if draft.is_blank else of_fields
 
 
-def applied(
-    edit: str, field: str, draft: Draft, unverified: Unverified, checker: Checker
-) -> str | None:
-    """The value that an edit gives the field, if it gives a valid one."""
-    verb, _, argument = edit.partition(":")
-    if verb == SET:
-        return checker.passes(field, argument)
-    if verb == MOVE and argument in unverified.unknown_fields:
-        return checker.passes(field, unverified.unknown_fields[argument])
-    if verb == OFFSET and (local := _local_time(draft)):
-        zone = timezone(timedelta(minutes=int(argument)))
-        return checker.passes(field, local.replace(tzinfo=zone).isoformat())
-    return None
-
-
-def edit_for(field: str, value: str, draft: Draft, unverified: Unverified, checker: Checker) -> str:
-    """The edit that explains why `value` was right."""
-    fault = draft.faults[field]
-    if field == COMPLETED and (local := _local_time(draft)):
-        offset = local - datetime.fromisoformat(value).replace(tzinfo=None)
-        # People leave out the fraction of a second.
-        quarters = round(offset / _QUARTER)
-        rounded = quarters * _QUARTER
-        if abs(rounded) <= _WIDEST_OFFSET and abs(offset - rounded) < timedelta(seconds=1):
-            return f"{OFFSET}:{quarters * 15}"
-    if fault.problem == "missing":
-        moves = [
-            name
-            for name, held in unverified.unknown_fields.items()
-            if held is not None
-            and (stored := checker.passes(field, held)) is not None
-            and same(field, stored, value)
-        ]
-        if len(moves) == 1:  # of two fields that happen to be equal, it could be either
-            return f"{MOVE}:{moves[0]}"
-    if (fault.seen or field in (KIND, REASON)) and field not in (AMOUNT, COMPLETED):
-        return f"{SET}:{value}"
-    return OTHER
-
-
-def describe(edit: str) -> str:
-    verb, _, argument = edit.partition(":")
-    if verb == OFFSET:
-        return f"read it as {timezone(timedelta(minutes=int(argument)))}"
-    return f"took it from the field {argument}" if verb == MOVE else "gave it this value"
-
-
-def _local_time(draft: Draft) -> datetime | None:
-    fault = draft.faults.get(COMPLETED)
-    with suppress(ValueError):
-        if fault and fault.problem == "no-offset" and fault.seen and ":" in fault.seen:
-            return datetime.fromisoformat(fault.seen)
-    return None
+def is_first(draft: Draft, met: set[str]) -> bool:
+    """Whether it has symptoms, and none has been met. If so, they now have."""
+    own = symptoms(draft)
+    if is_new := bool(own) and met.isdisjoint(own):
+        met.update(own)
+    return is_new

@@ -6,7 +6,6 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from dataflow.correction.intake.drafts import (
-    ACCRUAL,
     AMOUNT,
     KIND,
     Change,
@@ -17,8 +16,8 @@ from dataflow.correction.intake.drafts import (
     terms_of,
 )
 from dataflow.correction.intake.letters import is_repair
-from dataflow.correction.rules import spellings
-from dataflow.correction.rules.repairs import Evidence, Rules, alternatives
+from dataflow.correction.rules import edits, spellings
+from dataflow.correction.rules.repairs import Evidence, Rules, alternatives, by_standing_rule
 from dataflow.domain import values
 from dataflow.domain.facts import CREATED, Fact
 
@@ -50,7 +49,7 @@ class Suggestion(Struct):
     evidence: str
     changes: list[Change] = []
     fields: Fields = {}
-    may_act: bool = False  # its kind of evidence is good enough for the model to act alone
+    may_act: bool = False  # its track record lets the model act alone
 
 
 class Assessment(Struct):
@@ -82,6 +81,9 @@ def by_rule(
 def by_rules(rules: Rules, draft: Draft, unverified: Unverified, evidence: Evidence) -> Assessment:
     if draft.form == "empty":
         return Assessment(draft, unverified, decision=by_rule("drop", "it is empty"))
+    if draft.is_blank and (approved := rules.learned.get(edits.symptom_of_whole(draft))):
+        why = by_standing_rule(edits.DROP, approved[edits.DROP])
+        return Assessment(draft, unverified, decision=by_rule("drop", why))
     draft, changes, doubts = rules.mend(draft, unverified, evidence)
     assessment, terms = Assessment(draft, unverified, changes, doubts), draft.terms()
     if stated := evidence.stated(terms) or _sent_again(draft, unverified, evidence):
@@ -161,8 +163,6 @@ def suggestions_from(
             # One value may let the rules fill in some of the others.
             mended, filled, _ = rules.mend(draft.with_values({field: value}), unverified, evidence)
             further = [*changes, Change(field, draft.shown(field), value, why), *filled]
-            # The facts of an accrual that the model itself has named must agree too.
-            is_sound &= not (field == ACCRUAL and evidence.is_anothers(value, draft.fields))
             yield from complete(mended, further, confidence * score, may_act=may_act and is_sound)
 
     passes, draft, unverified = rules.checker.passes, assessment.draft, assessment.unverified
@@ -174,6 +174,6 @@ def distinct(suggestions: Iterable[Suggestion]) -> list[Suggestion]:
     """Of two ways to the same event, the first."""
     kept: list[Suggestion] = []
     for each in suggestions:
-        if all(differences(each.fields, other.fields) for other in kept):
+        if all(each.action != e.action or differences(each.fields, e.fields) for e in kept):
             kept.append(each)
     return kept

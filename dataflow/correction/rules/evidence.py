@@ -23,4 +23,4 @@ def rules_for(connection: Connection, checker: Checker) -> Rules:
     for each in standing_rules.approvals(connection):
         if each.withdrawn_at is None:
             approved[STANDING, each.name] = each.approved_by
-    return Rules(checker, approved)
+    return Rules(checker, approved, standing_rules.learned(connection))

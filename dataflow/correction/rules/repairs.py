@@ -6,6 +6,7 @@ currency that it leaves out from the accrual's other facts; or apply what a pers
 
 from collections.abc import Mapping
 from decimal import Decimal
+from types import MappingProxyType
 from typing import Final, NamedTuple
 
 from msgspec import Struct
@@ -30,7 +31,7 @@ from dataflow.correction.intake.drafts import (
     terms_of,
 )
 from dataflow.correction.intake.letters import is_repair
-from dataflow.correction.rules import spellings
+from dataflow.correction.rules import edits, spellings
 from dataflow.domain.facts import CREATED, PAID, Fact
 
 MAPPABLE = (KIND, AGENT, TENANT, CURRENCY, REASON)
@@ -43,6 +44,8 @@ STANDING: Final = "standing rule"
 # All that people have approved: from a field and its outdated value to the new one, and from
 # STANDING and a rule's name to its approver.
 Mappings = Mapping[tuple[str, str], str]
+# The model's offers that people have approved: from a symptom to its edits and their approvers.
+Learned = Mapping[str, Mapping[str, str]]
 
 
 class Evidence(Struct):
@@ -64,6 +67,10 @@ class Evidence(Struct):
     def trusted_terms(self, accrual: str | None) -> list[Fields]:
         return [terms_of(fact) for fact in self.trusted(accrual)]
 
+    def known_key(self, unverified: Unverified) -> str | None:
+        """A key that wasn't stored may be the investor's id, unless it is a known accrual's."""
+        return unverified.key if self.trusted(unverified.key) else None
+
     def is_anothers(self, accrual: str, fields: Fields) -> bool:
         """Whether the accrual's facts name another agent or agency than these fields do."""
         others = self.trusted_terms(accrual)
@@ -80,6 +87,17 @@ _Answer = tuple[str, str] | None  # a value, and why
 class Rules(NamedTuple):
     checker: Checker
     mappings: Mappings
+    learned: Learned = MappingProxyType({})
+
+    def with_rule(self, symptom: str, edit: str, approver: str) -> "Rules":
+        own = {**self.learned.get(symptom, {}), edit: approver}
+        return self._replace(learned={**self.learned, symptom: own})
+
+    def needs_letter(self, draft: Draft) -> bool:
+        """Whether a rule takes a value from an unknown field, which only the DLQ has."""
+        return bool(self.learned and draft.unknown_fields) and any(
+            edits.symptom_of(draft, field) in self.learned for field in draft.faults
+        )
 
     def mend(
         self, draft: Draft, unverified: Unverified, evidence: Evidence
@@ -93,7 +111,7 @@ class Rules(NamedTuple):
             doubts = []
             for field in draft.lacking:
                 try:
-                    answer = self._answer(field, draft, evidence)
+                    answer = self._answer(field, draft, unverified, evidence)
                 except _Doubt as doubt:
                     doubts.append(f"{field}: {doubt}")
                     continue
@@ -104,12 +122,16 @@ class Rules(NamedTuple):
             else:
                 return draft, changes, doubts
 
-    def _answer(self, field: str, draft: Draft, evidence: Evidence) -> _Answer:
+    def _answer(
+        self, field: str, draft: Draft, unverified: Unverified, evidence: Evidence
+    ) -> _Answer:
         fault = draft.faults[field]
         if fault.problem == WITHHELD:
             raise _Doubt("its value isn't safe to store; read it with `show --raw`")
         if fault.seen and (new := self._mapped(field, fault.seen)):
             return new, "the operator's table maps it"
+        if self.learned and (answer := self._by_learned_rule(field, draft, unverified, evidence)):
+            return answer
         if field == COMPLETED:
             return _completion(fault.seen or "")
         if field == AMOUNT and fault.seen:
@@ -128,9 +150,32 @@ class Rules(NamedTuple):
             return _whole_amount(draft, evidence, self.mappings.get((STANDING, WHOLE_PAYMENTS)))
         return _account(field, draft, evidence)
 
+    def _by_learned_rule(
+        self, field: str, draft: Draft, unverified: Unverified, evidence: Evidence
+    ) -> _Answer:
+        answers = {}
+        for edit, approver in self.learned.get(edits.symptom_of(draft, field), {}).items():
+            given = edits.applied(edit, field, draft, unverified, evidence.known_key(unverified))
+            if given is not None and (value := self.checker.passes(field, given)) is not None:
+                answers[value] = by_standing_rule(edit, approver)
+        if len(answers) > 1:
+            raise _Doubt("two standing rules give it different values")
+        for value, why in answers.items():
+            accrual = value if field == ACCRUAL else draft.fields.get(ACCRUAL)
+            if accrual in evidence.disputed:
+                raise _Doubt("the accrual has an unsettled conflict")
+            if edits.fit(field, value, draft, evidence.trusted_terms(accrual)) < 0:
+                raise _Doubt("the event or its accrual contradicts what the standing rule gives")
+            return value, why
+        return None
+
     def _mapped(self, field: str, old: str) -> str | None:
         """The table has codes in upper case, and currencies in their stored form."""
         return self.mappings.get((field, old if field == CURRENCY else old.upper()))
+
+
+def by_standing_rule(edit: str, approver: str) -> str:
+    return f"{edits.describe(edit)}, by a standing rule that {approver} approved"
 
 
 class Alternative(NamedTuple):
@@ -138,32 +183,24 @@ class Alternative(NamedTuple):
 
     value: str
     why: str
-    is_reading: bool  # it comes from the message itself, not from the accrual's other facts
+    source: str  # an edit that reads the message, or the kind of guess
 
 
 def alternatives(
     field: str, draft: Draft, unverified: Unverified, evidence: Evidence
 ) -> list[Alternative]:
     """What the rules had in hand, and weren't sure enough of."""
-    seen, why = draft.faults[field].seen or "", "one way to read it"
-    readings: dict[str, str] = {}
-    if field == AMOUNT:
-        for each in sorted(spellings.amounts(seen)):
-            readings[f"{each.copy_abs():f}"] = "without its minus sign" if each < 0 else why
-    elif field == COMPLETED:
-        readings = {each.isoformat(): why for each in sorted(spellings.instants(seen))}
-        if instant := spellings.as_unix_time(seen):
-            readings[instant.isoformat()] = "read as Unix time"
-    elif field == ACCRUAL:
-        # A key that wasn't stored may be the investor's id, unless it is a known accrual's.
-        key = {"key": unverified.key} if unverified.key and evidence.trusted(unverified.key) else {}
-        for place, accrual in (draft.hints | key).items():
-            readings.setdefault(accrual, f"from the message's {place}")
+    readings = list(edits.readings(field, draft, evidence.known_key(unverified)))
     if readings or field not in (AGENT, TENANT, AMOUNT, CURRENCY):
-        return [Alternative(value, why, True) for value, why in readings.items()]
+        return [Alternative(value, edits.describe(edit), edit) for edit, value in readings]
     stated = {e[field]: e[KIND] for e in evidence.trusted_terms(draft.fields.get(ACCRUAL))}
     warning = "" if draft.leaves_out(field) else ", though the message may state another"
-    return [Alternative(v, f"as in the accrual's {k}{warning}", False) for v, k in stated.items()]
+    return [
+        Alternative(
+            value, f"as in the accrual's {kind}{warning}", f"{draft.fields.get(KIND)} {kind}"
+        )
+        for value, kind in stated.items()
+    ]
 
 
 def _accrual(draft: Draft, evidence: Evidence) -> _Answer:

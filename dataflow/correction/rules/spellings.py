@@ -29,10 +29,15 @@ _YEARS = range(2005, 2060)
 
 def amounts(text: str) -> set[Decimal]:
     """`1 500,50` has one reading, `1,234` two, and `12,34,5` none."""
-    return {Decimal(text)} if _is_scientific(text) else set(readings(text).values())
+    return set(amounts_by_mark(text).values())
 
 
-def instants(text: str) -> set[datetime]:
+def amounts_by_mark(text: str) -> dict[str, Decimal]:
+    found = {".": Decimal(text)} if _is_scientific(text) else readings(text)
+    return {"comma" if mark == "," else "point": amount for mark, amount in found.items()}
+
+
+def instants(text: str, *, month_first: bool = True) -> set[datetime]:
     """Only a spelling that says its offset has any. `03/04/2026 10:00 +03:00` has two."""
     found = []
     if digits := _dotnet_date(text):
@@ -45,9 +50,11 @@ def instants(text: str) -> set[datetime]:
         zone = zone if zone[0] in "+-" else "+00:00"
         with suppress(ValueError):
             found.append(datetime.fromisoformat(f"{day}T{time}{zone}"))
+        days = _DAYS.get(day.strip("0123456789")[:1], ())
+        days = tuple(each for each in days if month_first or not each.startswith("%m"))
         found += [
             datetime.combine(date.date(), clock.timetz())
-            for date in _parsed(f"{day} {zone}", _DAYS.get(day.strip("0123456789")[:1], ()))
+            for date in _parsed(f"{day} {zone}", days)
             for clock in _parsed(f"{time} {zone}", _TIMES)
         ]
     return {each.astimezone(UTC) for each in found if each and each.tzinfo and each.year in _YEARS}

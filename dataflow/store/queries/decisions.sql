@@ -111,28 +111,6 @@ WHERE id IN (
 )
 RETURNING id, case_id, action;
 
--- name: add_lesson(decision_id, symptom, edit, examples)*!
--- A decision gives one for each symptom.
-INSERT INTO rewards.agent_performance_lessons (decision_id, symptom, edit, examples)
-VALUES (:decision_id, :symptom, :edit, :examples::jsonb);
-
--- name: latest_lesson()$
--- When it changes, the model is trained again.
-SELECT coalesce(max(id), 0) FROM rewards.agent_performance_lessons;
-
--- name: recent_lessons(memory)
--- The latest few of each symptom, the oldest first.
-SELECT symptom, edit FROM (
-    SELECT *, row_number() OVER (PARTITION BY symptom ORDER BY id DESC) AS age
-    FROM rewards.agent_performance_lessons
-) AS lesson
-WHERE age <= :memory
-ORDER BY id;
-
--- name: recent_examples(limit)
--- How candidates fared in real decisions, to train on.
-SELECT examples::text FROM rewards.agent_performance_lessons ORDER BY id DESC LIMIT :limit;
-
 -- name: mappings()
 -- The operator's table of outdated values.
 SELECT field, old, new, mapped_by, mapped_at FROM rewards.agent_performance_mappings

@@ -3,20 +3,10 @@
 SELECT accrual_id, kind FROM rewards.agent_performance_cases
 WHERE accrual_id = ANY(:accruals::uuid[]) AND reason = 'Conflict' AND state = 'open';
 
--- name: sample_accruals(wanted)
--- Whole pages, so that it costs the same on a ledger of any size.
-SELECT DISTINCT accrual_id::text
-FROM rewards.agent_performance_facts TABLESAMPLE SYSTEM ((
-    SELECT least(100, 100.0 * :wanted * 200 / greatest(pg_relation_size(oid), 1)) FROM pg_class
-    WHERE oid = 'rewards.agent_performance_facts'::regclass
-)) REPEATABLE (0)
-ORDER BY 1;
-
 -- name: engagements()
 -- Every row, as the model's directory of who has worked with whom.
 SELECT agent_user_id AS agent, tenant_id AS tenant, currency_id::text AS currency,
-       coalesce(deals_won_count + deals_lost_count, 0)::bigint AS deals,
-       first_activity_at AS first, last_activity_at AS last
+       coalesce(deals_won_count + deals_lost_count, 0)::bigint AS deals
 FROM rewards.agent_performance;
 
 -- name: uncounted(conflicts, accruals, since, ours)

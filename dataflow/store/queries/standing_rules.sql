@@ -1,9 +1,13 @@
 -- name: standing_rule_approvals()
 SELECT * FROM rewards.agent_performance_standing_rules ORDER BY id;
 
--- name: approve_standing_rule(name, by, note)!
-INSERT INTO rewards.agent_performance_standing_rules (name, approved_by, note)
-VALUES (:name, :by, :note)
+-- name: learned_rules()
+SELECT symptom, edit, approved_by FROM rewards.agent_performance_standing_rules
+WHERE symptom IS NOT NULL AND withdrawn_at IS NULL;
+
+-- name: approve_standing_rule(name, by, note, symptom, edit)!
+INSERT INTO rewards.agent_performance_standing_rules (name, approved_by, note, symptom, edit)
+VALUES (:name, :by, :note, :symptom, :edit)
 ON CONFLICT DO NOTHING;
 
 -- name: withdraw_standing_rule(name, by, note)!

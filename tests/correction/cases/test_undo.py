@@ -166,7 +166,7 @@ def test_event_that_a_mapping_counted_is_undone_once_the_mapping_is_gone(office,
 def test_corrector_forgets_undone_decisions_and_leaves_their_cases_to_a_person(office, deal):
     lessons = """SELECT count(*) FROM rewards.agent_performance_lessons
                  JOIN rewards.agent_performance_decisions d ON d.id = decision_id
-                 WHERE case_id = %s"""
+                 WHERE case_id = %s AND NOT resets"""
     other, contradicted = (deal.but(accrual=uuid4(), tenant=uuid4()) for _ in range(2))
     office.record(deal)
     corrector = office.launch_corrector()
@@ -181,6 +181,8 @@ def test_corrector_forgets_undone_decisions_and_leaves_their_cases_to_a_person(o
     cases(office, "undo", "--group", "TenantId.missing", "--decided-by", "bob")
     assert (office.find(origin).state, actions(office, by_rule.id)[0]) == ("open", "applied")
     assert office.database.value(lessons, by_hand.id) == 0
+    resets = lessons.replace("NOT resets", "resets")
+    corrector.wait_for(lambda: office.database.value(resets, by_hand.id), "the loss of trust")
     cases(office, "undo", "--group", "TenantId.missing")
     cases(office, "undo", winner.id)
     corrector.kill()

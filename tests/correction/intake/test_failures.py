@@ -91,15 +91,13 @@ def test_no_content_stops_the_corrector_or_a_command(office, deal):
     office.command_here("dlq", "replay", "--all", "--dry-run", code=1)
 
 
-def test_the_corrector_goes_on_when_the_model_fails_to_learn_score_or_train(office):
+def test_the_corrector_goes_on_when_the_model_fails_to_learn_or_score(office):
     database, lessons = office.database, "rewards.agent_performance_lessons"
     corrector = office.launch_corrector()
 
-    def add_lesson(symptom, edit, examples="[]"):
-        columns = "decision_id, symptom, edit, examples"
-        database.execute(
-            f"INSERT INTO {lessons} ({columns}) VALUES (0, %s, %s, %s)", symptom, edit, examples
-        )
+    def add_lesson(symptom, edit):
+        columns = "decision_id, symptom, edit"
+        database.execute(f"INSERT INTO {lessons} ({columns}) VALUES (0, %s, %s)", symptom, edit)
 
     database.execute(f"ALTER TABLE {lessons} ADD CHECK (symptom <> 'ToStatus.number=8')")
     cases = [office.case(office.spoil(new_deal().paid(), ToStatus=code)).id for code in (8, 9)]
@@ -112,7 +110,4 @@ def test_the_corrector_goes_on_when_the_model_fails_to_learn_score_or_train(offi
     origin = office.spoil(new_deal(), DealCompletedAt="2026-01-15T12:00:00")
     office.case(origin, holds=lambda case: "the model failed on it" in str(case.doubts))
 
-    add_lesson("anything", "other", '"no examples"')
-    assert office.case(office.spoil(new_deal(), TenantId=ABSENT)).doubts
-    corrector.wait_for_log("case-failed", stage="training")
     office.case(office.spoil(new_deal(), **MENDABLE), "applied")

@@ -9,16 +9,13 @@ from uuid import UUID
 import pytest
 
 from dataflow.correction.intake.drafts import terms_of
-from dataflow.correction.model import injection
 from dataflow.correction.model.adviser import Adviser
-from dataflow.correction.model.candidates import Generators
 from dataflow.correction.model.directory import Directory
 from dataflow.correction.model.lessons import Book
-from dataflow.correction.model.scorer import Model
 from dataflow.domain.contract import UnknownStatus
 from dataflow.domain.values import Invalid
 from dataflow.store.cases import Engagement
-from tests.correction.stages import CHECKER, WITH_WHOLE_PAYMENTS, assess, fact, ledger, reading
+from tests.correction.stages import CHECKER, WITH_WHOLE_PAYMENTS, assess, ledger, reading
 from tests.support.events import created, encode
 
 KAFKA_TIME = {"dlq.timestamp": 1_800_000_000_000}  # not the events' own
@@ -57,11 +54,8 @@ MENDABLE = {
 
 @pytest.fixture(scope="module")
 def adviser():
-    known = Directory(
-        Engagement(str(d.agent), str(d.tenant), d.currency, 9, None, None) for d in DEALS
-    )
-    model = Model(injection.examples([[fact(d), fact(d.paid())] for d in DEALS], known), [])
-    return Adviser(WITH_WHOLE_PAYMENTS, Generators(CHECKER, Book(), known), model)
+    known = Directory(Engagement(str(d.agent), str(d.tenant), d.currency, 9) for d in DEALS)
+    return Adviser(WITH_WHOLE_PAYMENTS, Book(), known)
 
 
 def shuffled(fields, random):
