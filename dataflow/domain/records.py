@@ -64,7 +64,7 @@ class Records:
         """Of the keys that have come to one empty slot, one gets it. The others will compare."""
         self._slots[slots] = places
         won = self._slots[slots] == places
-        new = slice(self._size, self._size + np.count_nonzero(won))
+        new = slice(self._size, self._size + int(won.sum()))
         self._slots[slots[won]] = np.arange(new.start, new.stop)
         _whole(self._records)[new] = _whole(self._blank)
         self._records["key"][new] = keys[places[won]]
