@@ -11,7 +11,7 @@ from dataflow.cli.parameters import FILE
 @click.option(
     "--events",
     type=FILE,
-    help="Your own events instead of the sample: JSON Lines, a JSON array or a `kcat -J` dump.",
+    help="Your own events instead of the sample: JSON Lines, a JSON array or a Kafka tool's dump.",
 )
 @click.option("--keep", is_flag=True, help="Keep everything running until Ctrl-C.")
 def demo(events: Path | None, keep: bool) -> None:

@@ -37,7 +37,7 @@ def import_(
     """Send the facts that the ledger lacks through the corrected topic.
 
     FILE is the CSV export of the accruals table, or events: JSON Lines, a JSON array or a
-    `kcat -J` dump. It is safe to repeat, and fills in the times of undated facts. With
+    Kafka tool's dump. It is safe to repeat, and fills in the times of undated facts. With
     a bad line, it sends nothing and exits 1.
 
     \b

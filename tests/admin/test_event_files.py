@@ -2,8 +2,10 @@ import gzip
 import json
 
 import pytest
+from msgspec import Raw
 
 from dataflow.admin.backfill.event_files import read_events
+from dataflow.admin.backfill.message import Message
 from dataflow.errors import Fatal
 from tests.support.events import created, encode
 
@@ -118,6 +120,53 @@ def test_a_dump_is_still_a_dump_when_a_tool_has_respelt_its_numbers(read, number
     assert (message.value, message.timestamp_ms) == (PAYMENT, 1700)
 
 
+TEXT, MILLISECONDS, TIME = PAYMENT.decode(), 1772355601000, "2026-03-01T12:00:01.000+03:00"
+HEADERS = {"MessageId": "m,1", "OccurredAt": "2026-03-01T09:00:05Z"}
+PAIRS = [{"key": name, "value": value} for name, value in HEADERS.items()]
+PLACE = {"partition": 0, "offset": 7, "key": "k"}
+DUMPS = {
+    "rpk": PLACE | {"topic": "t", "value": TEXT, "headers": PAIRS, "timestamp": MILLISECONDS},
+    "akhq": PLACE | {"topic": {"name": "t"}, "value": TEXT, "headers": PAIRS, "timestamp": TIME},
+    "kafka-ui-api": PLACE | {"content": TEXT, "headers": HEADERS, "timestamp": TIME},
+    "kafka-ui": {
+        "Value": TEXT,
+        "Offset": 7,
+        "Key": "k",
+        "Partition": 0,
+        "Headers": HEADERS,
+        "Timestamp": TIME,
+    },
+    "redpanda-console": {
+        "partitionID": 0,
+        "offset": 7,
+        "timestamp": MILLISECONDS,
+        "headers": [each | {"value": {"payload": each["value"]}} for each in PAIRS],
+        "key": {"payload": "k", "encoding": "text"},
+        "value": {"payload": Raw(PAYMENT), "encoding": "json"},
+    },
+}
+CONSOLE = (
+    b"CreateTime:%d\tPartition:0\tOffset:7\tMessageId:m,1,OccurredAt:2026-03-01T09:00:05Z\tk\t%s\n"
+    b"Processed a total of 1 messages\n" % (MILLISECONDS, PAYMENT)
+)
+
+
+@pytest.mark.parametrize("dump", [*map(encode, DUMPS.values()), CONSOLE], ids=[*DUMPS, "console"])
+def test_each_tools_dump_gives_back_the_whole_message(read, dump):
+    headers = [(name, value.encode()) for name, value in HEADERS.items()]
+    assert read(dump) == [Message("status", b"k", PAYMENT, headers, MILLISECONDS, 1)]
+
+
+@pytest.mark.parametrize("front", [b"k\t", b"NO_HEADERS\tk\t", b"NO_TIMESTAMP\tk\t"])
+def test_the_console_consumer_may_print_any_of_its_fields(read, front):
+    assert read(front + PAYMENT) == [Message("status", b"k", PAYMENT, [], 0, 1)]
+
+
+def test_an_indented_object_may_begin_on_the_line_of_its_brace(read):
+    indented = PAYMENT.replace(b',"', b',\n "')
+    assert [message.value for message in read(indented + b"\n")] == [indented]
+
+
 def test_a_dump_that_went_through_jq_still_reads(read):
     dump = b'[{"topic":"t","partition":0,"offset":0,"key":null,"payload":%s}]' % PAYMENT
     assert [message.value for message in read(dump)] == [PAYMENT]
@@ -129,7 +178,10 @@ def test_a_dump_that_went_through_jq_still_reads(read):
         (b" \n", "holds no events"),
         (b"[]", "holds no events"),
         (b"AccrualId,Value\n1,2\n", "Give JSON Lines"),
-        (CREATION.decode().encode("utf-16"), "UTF-8"),
+        (CREATION.decode().encode("utf-16")[:-1], "cut short"),
+        (kcat("t", PAYMENT, timestamp="3/1/2026, 12:00:01"), "line 1: its timestamp"),
+        (b'{"partitionID":0,"offset":7,"value":{"payload":%s}}' % CREATION, "Console rounds"),
+        (b"Obj\x01\x04", "an Avro file"),
         (json.dumps([{"a": 1}], indent=1).encode("utf-16-le"), "UTF-8"),
         (gzip.compress(CREATION, mtime=0), "Give JSON Lines"),
         (b"[\n%s,\n%s" % (CREATION, PAYMENT), "cut short"),

@@ -8,6 +8,7 @@ import pytest
 
 from dataflow.admin.backfill.id_lists import read_ids
 from dataflow.admin.backfill.importing import read_any
+from dataflow.domain import values
 from dataflow.domain.contract import Contract
 from dataflow.errors import Fatal
 from tests.support.events import AGENT, TENANT, created
@@ -53,6 +54,9 @@ def test_zero_in_an_optional_amount_states_no_payment_or_cancellation(saved):
     [
         PLAIN,
         f"{PLAIN}(1 row)\n",
+        f"Timing is on.\n{PLAIN}Time: 2161.004 ms (00:02.161)\n",
+        f"{PLAIN}Время: 2,161 мс\n",
+        PLAIN.replace("12:00:00+03", "12:00:00.000 +0300"),
         f"[Internal] Accruals\nAgent,{AGENT}\n{PLAIN}",
         f"\ufeff{HEADER}\n\ufeff{PLAIN}",
         "\ufeff" + PLAIN.replace("\n", "\r\n"),
@@ -145,6 +149,51 @@ def test_no_row_is_passed_over_in_silence(saved, reader, text, advice):
         reader(saved(text))
 
 
+def cancelled(reason):
+    return PLAIN.replace("Paid,", f"Cancelled,{reason}")
+
+
+@pytest.mark.parametrize("marker", ["(null)", "[NULL]", "<null>", "Null", "\\N", "¤", "--"])
+def test_null_marker_is_no_value(saved, marker):
+    title = 'Null display is "--".\n'
+    assert read(saved(title + cancelled(marker)))[0].facts[1].cancel_reason is None
+    [bad] = read(saved(title + PLAIN.replace("RUB", marker)))
+    assert bad.reason == "currency_id.missing"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1251"])
+@pytest.mark.parametrize("reason", ["Отказ клиента", "Я", "Договор №5 «ЖК»"])
+def test_export_reads_the_same_in_each_encoding(saved, encoding, reason):
+    [line] = read(saved(cancelled(reason).replace("1500.50", "1\xa0500.50"), encoding))
+    assert (line.facts[1].cancel_reason, line.facts[1].amount) == (reason, Decimal("1500.50"))
+
+
+@pytest.mark.parametrize("reason", ["Annulé", "€", "é²ü§ø¿", "取消", "a\xa0b", "Сделкa™"])  # noqa: RUF001
+def test_utf8_is_never_taken_for_another_encoding(saved, reason):
+    [line] = read(saved(cancelled(reason)))
+    assert line.facts[1].cancel_reason == values.text(reason)
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        (cancelled("Annulé"), "cp1252"),
+        (PLAIN.replace("RUB", "€"), "cp1252"),
+        (cancelled("Отказ"), "cp866"),
+    ],
+)
+def test_text_in_another_code_page_is_not_stored_garbled(saved, text, encoding):
+    [bad] = read(saved(text, encoding))
+    assert ".encoding: " in bad.reason
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("front", ["", "CreateTime:1772355601000\t", f"{ONE}\t"])
+def test_events_are_told_from_the_export_by_their_content(saved, front, encoding):
+    [line] = read(saved(f"{front}{created().value().decode()}\r\n", encoding))
+    assert line.facts[0].amount == 100
+
+
 def test_accrual_that_is_listed_twice_is_bad_the_second_time(saved):
     _, bad = read(saved(f"Title\n{PLAIN}\n{LINE}\n"))
     assert (bad.line, bad.reason) == (5, "this accrual is on line 3 too")
@@ -159,12 +208,14 @@ def test_joined_kcat_dumps_may_each_start_with_a_bom(saved):
 @pytest.mark.parametrize(
     ("text", "encoding", "advice"),
     [
-        (PLAIN, "utf-16", "CSV UTF-8"),
+        (PLAIN, "utf-16-le", "CSV UTF-8"),
+        ('Key,Value,Partition,Offset\nk,"{}",0,7\n', "utf-8", "interface's CSV.*kcat -C"),
+        ('k:{"AccrualId":1}\n', "utf-8", "`kcat -K`.*kcat -C"),
         (PLAIN.replace("amount", "sum"), "utf-8", "the columns amount"),
         ("", "utf-8", "no header"),
         ("x" * 2**21, "utf-8", "longer than 1 MB"),
     ],
-    ids=["utf-16", "column", "empty", "one-long-line"],
+    ids=["utf-16-with-no-mark", "kafka-csv", "kcat-keys", "column", "empty", "one-long-line"],
 )
 def test_file_that_is_not_the_export_is_refused(saved, text, encoding, advice):
     with pytest.raises(Fatal, match=advice):
@@ -175,6 +226,7 @@ def test_file_that_is_not_the_export_is_refused(saved, text, encoding, advice):
     "text",
     [
         f"{ONE}\n{TWO}",
+        f"Timing is on.\n{ONE}\n{TWO}\nTime: 2.161 ms\n",
         f'\ufeff# ticket 7\r\n "{ONE.upper()}",\r\n\r\n{{{TWO}}}\r\n{ONE}\r\n',
         f" accrual_id\n------\n {ONE}\n {TWO}\n(2 rows)\n",
         f"Phantoms\nAgent;Accrual Id\n{AGENT};{ONE}\n{AGENT};{TWO}\n",

@@ -1,17 +1,19 @@
-"""The user's own events, from JSON Lines, a JSON array or a `kcat -J` dump, byte for byte."""
+"""The user's own events, from JSON Lines, a JSON array or a Kafka tool's dump, byte for byte."""
 
 import json
 import re
-from codecs import BOM_UTF8
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
+from typing import TextIO
 
-import msgspec
+from charset_normalizer import from_bytes
 
+from dataflow.admin.backfill import dumps
 from dataflow.admin.backfill.message import DEFAULT_TOPICS, Message, Role, topic_names
 from dataflow.domain.columns import batches
-from dataflow.domain.envelope import Headers, unwrap
+from dataflow.domain.envelope import unwrap
 from dataflow.errors import Fatal
 
 # Only finds where a value ends. Judging it is the flow's job, so this is as lenient as it can be.
@@ -19,24 +21,26 @@ _SCANNER = json.JSONDecoder(parse_int=str, parse_float=str, strict=False)
 _BETWEEN = re.compile(r"[\s,\ufeff]*")
 
 _TOPICS = topic_names(DEFAULT_TOPICS)
-_NULL = msgspec.Raw(b"null")
-_starts_an_object = re.compile(rb'\s*\{\s*["}]').match
+_LONGEST_EVENT = 1_000  # in lines
+_starts_an_object = re.compile(rb'\s*(\{\s*["}]|"\{)').match
+# A title above the export's header may start with a bracket too.
+_starts_as_json = re.compile(r'\s*(\{|\[\s*[{\]]|"\{\\?")').match
+_OTHER_DUMPS = {
+    "a Kafka interface's CSV": re.compile(r"(?=[^{]*\boffset\b)[^{]*\bpartition", re.IGNORECASE),
+    "messages with a key or a label before each, as `kcat -K` or `-f` writes": re.compile(r'.+\{"'),
+    "an Avro file": re.compile("Obj\x01"),
+}
 
 
-class _Dumped(msgspec.Struct):
-    """The fields that tell a line of `kcat -J` from an event."""
-
-    topic: str
-    offset: msgspec.Raw
-    payload: msgspec.Raw
-
-
-class _Record(_Dumped):
-    """Its strings hold the message's bytes, which needn't be UTF-8."""
-
-    key: msgspec.Raw = _NULL
-    headers: list[msgspec.Raw] | dict[str, msgspec.Raw] | None = None
-    ts: float | None = None
+def holds_events(path: Path) -> bool:
+    """Whether it is for `read_events`, if only to be told that its format can't be read."""
+    start = _start(path)
+    return bool(
+        path.suffix.lower() in (".json", ".jsonl", ".ndjson")
+        or _starts_as_json(start)
+        or dumps.is_console_line(_original_bytes(start))
+        or _other_dump(start)
+    )
 
 
 def read_events(path: Path) -> Iterator[Message]:
@@ -48,29 +52,29 @@ def read_events(path: Path) -> Iterator[Message]:
     start = list(islice(texts, 100))
     if not start:
         raise Fatal(f"{path} holds no events.")
-    if not any(_starts_an_object(text) for _, text in start):
+    if not any(_starts_an_object(text) or dumps.is_console_line(text) for _, text in start):
+        if other := _other_dump(start[0][1].decode(errors="replace")):
+            raise Fatal(f"{path} looks like {other}, which can't be read. {dumps.HOW_TO_DUMP}")
         raise Fatal(
-            f"{path} doesn't start with JSON objects in UTF-8. "
-            "Give JSON Lines, a JSON array or the output of `kcat -J`, saved as UTF-8."
+            f"{path} doesn't start with JSON objects in UTF-8, or in UTF-16 with a byte order "
+            f"mark. Give JSON Lines, a JSON array or a dump. {dumps.HOW_TO_DUMP}"
         )
     return _with_roles(_message(text, line, path) for line, text in chain(start, texts))
 
 
+def _other_dump(start: str) -> str | None:
+    line = start.partition("\n")[0]
+    return next((name for name, form in _OTHER_DUMPS.items() if form.match(line)), None)
+
+
 def _message(text: bytes, line: int, path: Path) -> tuple[Role | None, Message]:
     """The role that its topic gives it, if any; and the message, as a creation for now."""
-    unmarked = text.removeprefix(BOM_UTF8)  # where dumps have been joined
     try:
-        msgspec.json.decode(unmarked, type=_Dumped)
-    except (ValueError, RecursionError):
-        return None, Message("created", None, text, line=line)
-    try:
-        record = msgspec.json.decode(unmarked, type=_Record, strict=False)
-        key, value, headers = _bytes(record.key), _bytes(record.payload), _headers(record)
-    except ValueError:
-        raise Fatal(f"{path}, line {line}: this isn't a message as `kcat -J` writes it.") from None
+        value, key, headers, timestamp, topic = dumps.record_in(text)
+    except dumps.Unreadable as why:
+        raise Fatal(f"{path}, line {line}: {why}. {dumps.HOW_TO_DUMP}") from None
     # A test environment's topic is often the usual name with a prefix or suffix.
-    role = next((role for role, name in _TOPICS.items() if name in record.topic), None)
-    timestamp = int(record.ts) if record.ts and 0 < record.ts < 2**63 else 0
+    role = next((role for role, name in _TOPICS.items() if name in topic), None)
     return role, Message("created", key, value, headers, timestamp, line)
 
 
@@ -81,30 +85,18 @@ def _with_roles(messages: Iterator[tuple[Role | None, Message]]) -> Iterator[Mes
             yield message._replace(role=role or ("created" if status is None else "status"))
 
 
-def _headers(record: _Record) -> Headers:
-    """kcat writes names and values in one flat list, or maps each name to a list of values."""
-    if isinstance(record.headers, dict):
-        return [
-            (name, _bytes(value))
-            for name, values in record.headers.items()
-            for value in _one_or_many(values)
-        ]
-    flat = [_bytes(item) for item in record.headers or []]
-    names = [(name or b"").decode(errors="replace") for name in flat[::2]]
-    return list(zip(names, flat[1::2], strict=True))
+def _open(path: Path) -> TextIO:
+    """As UTF-8, unless it is UTF-16, as PowerShell saves it. A dump may hold any bytes."""
+    with path.open("rb") as file:
+        encoding = "utf-16" if from_bytes(file.read(4), cp_isolation=["utf_16"]) else "utf-8-sig"
+    return path.open(encoding=encoding, errors="surrogateescape", newline="")
 
 
-def _one_or_many(raw: msgspec.Raw) -> list[msgspec.Raw]:
-    is_list = bytes(raw).startswith(b"[")
-    return msgspec.json.decode(raw, type=list[msgspec.Raw]) if is_list else [raw]
-
-
-def _bytes(raw: msgspec.Raw) -> bytes | None:
-    text = bytes(raw)
-    if text.startswith(b'"'):
-        return _original_bytes(json.loads(text.decode(errors="surrogateescape")))
-    # Anything but null has been expanded in place, as by jq's `fromjson`.
-    return None if text == b"null" else text
+def _start(path: Path) -> str:
+    with suppress(UnicodeError), _open(path) as file:
+        lines = file.read(4096).lstrip().splitlines(keepends=True)
+        return "".join(line for line in lines if not dumps.is_remark(line))
+    return ""
 
 
 def _json_texts(path: Path) -> Iterator[tuple[int, bytes]]:
@@ -112,18 +104,28 @@ def _json_texts(path: Path) -> Iterator[tuple[int, bytes]]:
 
     JSON Lines are streamed, and a line need not be valid. The other two are read whole.
     """
-    with path.open(encoding="utf-8-sig", errors="surrogateescape", newline="") as file:
-        lines = ((number, line) for number, line in enumerate(file, 1) if line.strip())
-        if not (first := next(lines, None)):
-            return
-        number, line = first
-        texts: Iterator[tuple[int, str]]
-        if line.lstrip().startswith("[") or line.strip() == "{":
-            texts = _values("\n" * (number - 1) + line + file.read(), path)
-        else:
-            texts = chain([first], lines)
-        for number, text in texts:
-            yield number, _original_bytes(text.rstrip("\r\n"))
+    try:
+        with _open(path) as file:
+            lines = ("\n" if dumps.is_remark(line) else line for line in file)
+            start = list(islice(lines, _LONGEST_EVENT))
+            texts: Iterator[tuple[int, str]]
+            if _spans_lines("".join(start).lstrip()):
+                texts = _values("".join(chain(start, lines)), path)
+            else:
+                texts = (each for each in enumerate(chain(start, lines), 1) if each[1].strip())
+            for number, text in texts:
+                yield number, _original_bytes(text.rstrip("\r\n"))
+    except UnicodeError:
+        raise Fatal(f"{path} is damaged UTF-16. It may have been cut short.") from None
+
+
+def _spans_lines(start: str) -> bool:
+    """Whether it is an array or an indented object, and not JSON Lines with a broken first one."""
+    if re.match(r"\[|\{[ \t]*[\r\n]", start):
+        return True
+    with suppress(ValueError, RecursionError):
+        return bool(re.search(r"[\r\n]", start[: _SCANNER.raw_decode(start)[1]]))
+    return False
 
 
 def _original_bytes(text: str) -> bytes:

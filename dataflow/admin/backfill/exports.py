@@ -1,5 +1,6 @@
 """The export of the primary accruals table, read as the facts that its events would have stated."""
 
+import re
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
@@ -7,7 +8,7 @@ from itertools import islice, starmap
 from pathlib import Path
 from typing import Final, NamedTuple
 
-from dataflow.admin.backfill.sheets import column_name, find_sheet, lines_of
+from dataflow.admin.backfill.sheets import column_name, find_sheet, text_of
 from dataflow.admin.backfill.statements import BadLine, Line, Stated, precision_of
 from dataflow.admin.progress import Advance, silent
 from dataflow.domain.amount_spellings import readings
@@ -39,9 +40,11 @@ _OPTIONAL: Final = ("was_paid", *_CHANGES[PAID], *_CHANGES[CANCELLED])
 _STATUSES = {fold_name(name): name for name in ("Created", "Accrued", "Pending", *STATUSES)}
 _TRUTH = dict.fromkeys(("t", "true", "1", "yes", "y", "истина"), True)
 _TRUTH |= dict.fromkeys(("f", "false", "0", "no", "n", "ложь"), False)
-_NULLS = ("NULL", "null", "\\N")
+# Text in another code page, read as Windows-1251, has odd letters, or words in two alphabets.
+_is_garbled = re.compile(r"[^ -~А-яЁё«»№–—\xa0]|[A-Za-z][А-яЁё]|[А-яЁё][A-Za-z]").search  # noqa: RUF001
 
 _ADVICE = {
+    ".encoding": "it is neither UTF-8 nor Russian in Windows-1251; save the file as CSV UTF-8",
     "amount.ambiguous": "it has two readings; give --decimal-mark",
     "amount.malformed": "give a plain number, with no exponent or currency sign",
     "_at.malformed": "give ISO 8601, such as 2026-03-01T12:00:00Z",
@@ -66,8 +69,8 @@ def read_export(
     advance: Advance = silent,
 ) -> Iterator[Line]:
     """Each accrual's creation, payment and cancellation. Raises Fatal if it isn't the export."""
-    with lines_of(path, advance) as lines:
-        sheet = find_sheet(lines, path, list(_COLUMNS.values()), _OPTIONAL)
+    with text_of(path, advance) as text:
+        sheet = find_sheet(text.lines, path, list(_COLUMNS.values()), _OPTIONAL)
         have = sheet.columns if sheet else []
         lacking = [c for c in _COLUMNS.values() if column_name(c) not in have]
         if sheet is None or lacking:
@@ -80,8 +83,11 @@ def read_export(
         def describe(number: int, cells: list[str]) -> _Described | BadLine:
             if any(cells[len(have) :]) or len(cells) < width:
                 return BadLine(number, f"it has {len(cells)} cells, and the header {len(have)}")
-            row = {name: "" if cells[at] in _NULLS else cells[at] for name, at in places.items()}
+            row = {name: cells[at] for name, at in places.items()}
             try:
+                for column in ("currency_id", "cancel_reason"):
+                    if text.is_guessed and _is_garbled(row[column]):
+                        raise Invalid(column, "encoding")
                 return _described(number, dict.fromkeys(_OPTIONAL, "") | row, amounts)
             except Invalid as invalid:
                 return _bad_line(number, invalid, row["accrual_id"])

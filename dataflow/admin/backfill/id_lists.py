@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from dataflow.admin.backfill.sheets import column_name, find_sheet, is_row_count, lines_of
+from dataflow.admin.backfill.sheets import column_name, find_sheet, is_psql_remark, text_of
 from dataflow.domain.values import respell_guid
 from dataflow.errors import Fatal
 
@@ -32,11 +32,11 @@ def read_ids(path: Path) -> set[str]:
 
 
 def _cells(path: Path) -> list[tuple[int, str]]:
-    with lines_of(path) as stream:
-        lines = list(stream)
+    with text_of(path) as file:
+        lines = list(file.lines)
     sheet = find_sheet(iter(lines), path, [_COLUMN])
     if sheet is None:
         bare = [(number, line.strip().strip(",;\t\"' ")) for number, line in enumerate(lines, 1)]
-        return [(number, text) for number, text in bare if text and not is_row_count(text)]
+        return [(number, text) for number, text in bare if text and not is_psql_remark(text)]
     at = sheet.columns.index(column_name(_COLUMN))
     return [(number, cells[at] if at < len(cells) else "") for number, cells in sheet.rows]

@@ -1,6 +1,5 @@
 """Sending facts from a file through the corrected topic, where they meet the usual checks."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from datetime import datetime
@@ -12,7 +11,7 @@ from msgspec import Struct, structs
 from dataflow.admin.amend import amendments, effects
 from dataflow.admin.amend.amendments import Dating
 from dataflow.admin.amend.record import Author, record
-from dataflow.admin.backfill.event_files import read_events
+from dataflow.admin.backfill.event_files import holds_events, read_events
 from dataflow.admin.backfill.exports import read_export
 from dataflow.admin.backfill.message import Message, foresee
 from dataflow.admin.backfill.statements import LINES_AT_ONCE, BadLine, Line, Stated, precision_of
@@ -32,9 +31,6 @@ from dataflow.store import schema, table
 from dataflow.store.connection import Connection, snapshot
 from dataflow.store.ledger import conflicts_of, facts_of
 from dataflow.store.rows import RowChange
-
-# A title above the export's header may start with a bracket too.
-_starts_as_json = re.compile(r"\s*(\{|\[\s*[{\]])").match
 
 
 class Import(Struct):
@@ -64,9 +60,7 @@ def read_any(
 ) -> Iterator[Line]:
     if not path.is_file():
         raise Fatal(f"{path} is a pipe or a device, which can't be read twice. Save it to a file.")
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        is_json = _starts_as_json(file.read(4096))
-    if is_json or path.suffix.lower() in (".json", ".jsonl", ".ndjson"):
+    if holds_events(path):
         return starmap(_line, foresee(read_events(path), contract))
     return read_export(path, contract, decimal_mark, advance)
 
