@@ -18,7 +18,7 @@ test: install ## Run the tests, on PostgreSQL and the embedded Kafka
 	$(BIN)/pytest --numprocesses=3 $(ARGS)
 
 test-kafka: install ## Run the integration tests on Apache Kafka
-	$(BIN)/pytest tests/e2e --kafka=apache --numprocesses=2 $(ARGS)
+	$(BIN)/pytest tests/e2e tests/console/test_health.py --kafka=apache --numprocesses=2 $(ARGS)
 
 test-faults: install ## Run the fault tests: crashes, outages and clusters, on Apache Kafka
 	$(BIN)/pytest tests/faults --numprocesses=3 --timeout=600 $(ARGS)

@@ -53,6 +53,11 @@ INSERT INTO rewards.agent_performance_decisions
 SELECT id, 'person', 'bench', 'drop', 'a bench', '[]', false
 FROM rewards.agent_performance_cases WHERE state = 'dropped';
 """
+MESSAGE = "SELECT message_id FROM rewards.agent_performance_facts WHERE accrual_id = %s"
+IS_INDEXED = """
+SELECT true FROM rewards.agent_performance_message_ids_position
+WHERE commit_number = (SELECT max(commit_number) FROM rewards.agent_performance_runs)
+"""
 BUSY_AGENT = "SELECT agent_user_id FROM rewards.agent_performance ORDER BY deals_won_count DESC"
 
 
@@ -80,14 +85,19 @@ def main(facts: int, cases: int, times: int, work: Path) -> None:
             began = time.monotonic()
             console.wait_until(lambda: "<svg" in web.get("/").text, 600, "draw the chart")
             click.echo(f"The chart is first drawn after {time.monotonic() - began:.1f} s")
+            console.wait_until(lambda: database.execute(IS_INDEXED).fetchone(), 3600, "index ids")
+            click.echo(f"Message ids are indexed after {time.monotonic() - began:.1f} s")
             slowest = _measure(database, web, times)
     raise SystemExit(slowest >= BUDGET_MS)
 
 
 def _measure(database: psycopg.Connection, web: httpx.Client, times: int) -> float:
-    _, agent, tenant = database.execute(SAMPLE).fetchone()
+    accrual, agent, tenant = database.execute(SAMPLE).fetchone()
     (busy,) = database.execute(BUSY_AGENT).fetchone()
+    (message,) = database.execute(MESSAGE, [accrual]).fetchone()
     pages = {
+        "accrual": f"/accruals/{accrual}",
+        "agency": f"/agencies/{tenant}",
         "overview": "/",
         "agent": f"/agents/{agent}",
         "agent, one number": f"/agents/{agent}?tenant={tenant}&counter=paid",
@@ -104,6 +114,12 @@ def _measure(database: psycopg.Connection, web: httpx.Client, times: int) -> flo
     }
     click.echo(f"{'':20} {'median':>9} {'slowest':>9}")
     slowest = [_report(name, partial(web.get, url), 200, times) for name, url in pages.items()]
+    sought = {"agent": agent, "agency": tenant, "accrual": accrual, "message": message}
+    sought |= {"case": "#3", "short form": f"{str(accrual)[:8]}…{str(accrual)[-4:]}"}
+    sought |= {"4 characters": str(accrual)[:4], "4 digits": "1234", "nothing": "no-such-id"}
+    for name, text in sought.items():
+        find = partial(web.get, "/search", params={"q": str(text)}, follow_redirects=True)
+        slowest.append(_report(f"search: {name}", find, 200, times))
     form = _form(web, "/cases/1") | {"action": "drop", "version": "0"}
     check = partial(web.post, "/cases/1", data=form)
     review = partial(web.get, check().headers["Location"])
@@ -116,7 +132,7 @@ def _report(name: str, ask: Callable[[], httpx.Response], status: int, times: in
     answers = [ask() for _ in range(times)]
     if wrong := {each.status_code for each in answers} - {status}:
         raise click.ClickException(f"{name} answered {wrong}")
-    taken = [each.elapsed.total_seconds() * 1000 for each in answers]
+    taken = [sum(s.elapsed.total_seconds() for s in (*a.history, a)) * 1000 for a in answers]
     click.echo(f"{name:20} {median(taken):6.0f} ms {max(taken):6.0f} ms")
     return max(taken)
 

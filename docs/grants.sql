@@ -69,6 +69,9 @@ GRANT DELETE ON agent_performance_lessons TO :"console";
 GRANT INSERT, UPDATE, DELETE ON agent_performance_mappings TO :"console";
 GRANT INSERT, UPDATE ON agent_performance_standing_rules TO :"console";
 GRANT SELECT, INSERT, UPDATE, DELETE ON agent_performance_reviews TO :"console";
+-- Searching by message id.
+GRANT SELECT, INSERT ON agent_performance_message_ids TO :"console";
+GRANT SELECT, INSERT, UPDATE ON agent_performance_message_ids_position TO :"console";
 
 -- Learning from decisions.
 GRANT UPDATE (to_study) ON agent_performance_decisions TO :"corrector";

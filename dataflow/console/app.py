@@ -19,7 +19,7 @@ from dataflow.console import api, cookies, errors, web
 from dataflow.console.access import Gate
 from dataflow.console.background import Background
 from dataflow.console.database import Database
-from dataflow.console.pages import agents, cases, deciding, overview, sign_in
+from dataflow.console.pages import agents, cases, deciding, overview, search, sign_in
 from dataflow.console.prefix import PrefixMiddleware
 from dataflow.console.reviews import Reviews
 from dataflow.console.settings import ConsoleSettings
@@ -53,7 +53,7 @@ def create(settings: ConsoleSettings, gate: Gate) -> FastAPI:
             closing(Background(settings)) as background,
             closing(Reviews(settings)) as reviews,
         ):
-            app.state.parts = web.Parts(gate, database, background, reviews)
+            app.state.parts = web.Parts(settings, gate, database, background, reviews)
             yield
 
     # FastAPI's own pages for the schema are open to all, and load scripts from another host.
@@ -75,13 +75,16 @@ def create(settings: ConsoleSettings, gate: Gate) -> FastAPI:
 
     app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
     app.include_router(api.router)
-    app.state.has_tls = settings.console_https
     own_forms = Depends(cookies.refuse_forgery)
     app.include_router(sign_in.router, include_in_schema=False, dependencies=[own_forms])
-    for pages in (overview, agents, cases, deciding):
-        app.include_router(
-            pages.router, include_in_schema=False, dependencies=[Depends(web.visitor), own_forms]
-        )
+    for_pages = [Depends(web.visitor), own_forms, Depends(web.read_health)]
+
+    @app.get("/worker-notice", include_in_schema=False, dependencies=for_pages)
+    def worker_notice(request: Request) -> Response:
+        return web.render(request, "worker_notice")
+
+    for pages in (overview, search, agents, cases, deciding):
+        app.include_router(pages.router, include_in_schema=False, dependencies=for_pages)
 
     for kind in (HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _refuse)

@@ -11,6 +11,7 @@ from dataflow.console.settings import ConsoleSettings
 from dataflow.correction.cases.service import CaseService
 from dataflow.domain.totals import COUNTERS
 from dataflow.kafka.cluster import Cluster
+from dataflow.store import search
 from dataflow.store.connection import Connection, session
 from dataflow.store.table import Lifetime
 
@@ -18,6 +19,8 @@ T = TypeVar("T")
 
 _PAUSE_SECONDS = 2
 _LONGEST_PAUSE_SECONDS = 30
+_GRACE_SECONDS = 5
+_MESSAGES_AT_ONCE = 500_000
 
 
 class Watch(Generic[T]):
@@ -32,7 +35,12 @@ class Watch(Generic[T]):
         self.value: T | None = None
         self.error: str | None = None
         self._settings, self._stopping, self._readings = settings, stopping, readings
+        self._due_at = monotonic()
         Thread(target=self._run, daemon=True).start()
+
+    @property
+    def is_overdue(self) -> bool:
+        return monotonic() > self._due_at + _GRACE_SECONDS
 
     def _run(self) -> None:
         while not self._stopping.is_set():
@@ -49,6 +57,7 @@ class Watch(Generic[T]):
             self.value, self.error = reading, None
             # A costly reading is taken less often, so that the worker keeps the database.
             pause = min(max(_PAUSE_SECONDS, 10 * (monotonic() - began)), _LONGEST_PAUSE_SECONDS)
+            self._due_at = monotonic() + pause
             if self._stopping.wait(pause):
                 return
             began = monotonic()
@@ -61,10 +70,12 @@ class Background:
         self.leaders = Watch(settings, self._stopping, self._leaders)
         self.timeline = Watch(settings, self._stopping, self._timeline)
         self.intake = Watch(settings, self._stopping, self._intake)
+        self.message_ids = Watch(settings, self._stopping, self._message_ids)
 
     @property
     def lag(self) -> int | None:
-        partitions = self.partitions.value
+        """None while Kafka doesn't answer, even before the question has timed out."""
+        partitions = None if self.partitions.is_overdue else self.partitions.value
         return None if partitions is None else sum(each.lag for each in partitions)
 
     def close(self) -> None:
@@ -84,6 +95,17 @@ class Background:
         while True:
             known = timeline.advanced(connection, known)
             yield known
+
+    def _message_ids(self, connection: Connection) -> Iterator[None]:
+        """Indexes them for the search, but leaves the database to a worker that is catching up."""
+        commits = 1
+        while True:
+            is_busy = worker_status.worker(connection).mode in ("syncing", "catching up")
+            indexed = None if is_busy else search.index_messages(connection, commits)
+            if indexed is not None:  # a commit may hold one fact or a great many
+                fitting = commits * _MESSAGES_AT_ONCE // max(indexed, 1)
+                commits = max(1, min(fitting, 8 * commits, _MESSAGES_AT_ONCE))
+            yield
 
     def _intake(self, connection: Connection) -> Iterator[None]:
         """Advances the cases, so the corrector needn't be running."""

@@ -16,7 +16,8 @@ FORM: Final = "agent_performance_form"  # it stays through sign-ins, so older ta
 
 def put(request: Request, response: Response, name: str, value: str, seconds: int | None) -> None:
     """With no `seconds` it lasts until the browser closes, and with 0 it is removed."""
-    has_tls = request.app.state.has_tls or request.headers.get("X-Forwarded-Proto") == "https"
+    has_tls = request.app.state.parts.settings.console_https
+    has_tls |= request.headers.get("X-Forwarded-Proto") == "https"
     path = prefix.of(request) or "/"
     response.set_cookie(name, value, seconds, path=path, secure=has_tls, httponly=True)
 

@@ -9,12 +9,13 @@ from fastapi import Path as InPath
 from fastapi.responses import HTMLResponse, RedirectResponse
 from markupsafe import Markup
 
-from dataflow.console import cookies, prefix, wording
+from dataflow.console import cookies, health, prefix, wording
 from dataflow.console.access import Gate
 from dataflow.console.background import Background
 from dataflow.console.database import Database
 from dataflow.console.forms import ONE_LINE
 from dataflow.console.reviews import Reviews
+from dataflow.console.settings import ConsoleSettings
 from dataflow.console.tokens import Person
 from dataflow.correction.intake.drafts import FIELDS
 from dataflow.correction.intake.letters import is_repair
@@ -38,6 +39,7 @@ templates.globals.update(COUNTERS=COUNTERS, FIELDS=FIELDS, PAGE=PAGE)
 
 
 class Parts(NamedTuple):
+    settings: ConsoleSettings
     gate: Gate
     database: Database
     background: Background
@@ -66,6 +68,12 @@ def visitor(request: Request, console: Console) -> Person:
     raise HTTPException(401, "Your sign-on has ended, or you haven't come through it.")
 
 
+def read_health(request: Request, console: Console) -> None:
+    """A dependency of every page, so that none shows figures without saying if they lag."""
+    with console.database.session() as connection:
+        request.state.health = health.read(connection, console.settings)
+
+
 async def reviewer(person: Annotated[Person, Depends(visitor)]) -> Person:
     if not person.may_decide:
         raise HTTPException(403, "You are signed in as a reader. Only a reviewer may decide.")
@@ -89,6 +97,7 @@ def render(request: Request, name: str, status: int = 200, **context: object) ->
     token = cookies.form_token(request)
     page = templates.get_template(f"{name}.html").render(
         person=getattr(request.state, "person", None),
+        health=getattr(request.state, "health", None),
         has_proxy=request.app.state.parts.gate.has_proxy,
         path=request.url.path,
         csrf=Markup('<input type="hidden" name="csrf_token" value="{}">').format(token),

@@ -59,7 +59,7 @@ class Visitor(httpx.Client):
 
 class Site(Office):
     def __init__(self, deployment, stack):
-        tokens = deployment.directory / "tokens"
+        self.tokens = tokens = deployment.directory / "tokens"
         lines = (f"{role} {name} {TOKENS[name]}\n" for name, role in PEOPLE.items())
         tokens.write_text("# Who may come in\n\n" + "".join(lines))
         super().__init__(deployment)

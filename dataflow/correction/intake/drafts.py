@@ -73,6 +73,7 @@ class Draft(Struct, omit_defaults=True):
     # we can't read. Only these may be filled in. None where the message wasn't searched for them.
     unstated: list[str] | None = None
     has_unreadable_time: bool = False  # then `occurred_at` is only Kafka's
+    message_id: str | None = None  # so that a search for it finds the case
 
     @property
     def lacking(self) -> list[str]:

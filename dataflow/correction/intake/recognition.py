@@ -102,6 +102,10 @@ def recognise(letter: Letter, inputs: Mapping[str, Carries], checker: Checker) -
 
     if ACCRUAL in draft.faults:
         _find_accrual(letter, draft, unverified, aggregate, investors, vouched=origin is not None)
+    # In a damaged message, the investor's id may not have been recognised as such.
+    is_harmless = not (draft.is_damaged or investors.are_in(message_id))
+    if message_id and message_id.isprintable() and is_harmless:
+        draft.message_id = message_id[:200]
     draft.from_status = checker.passes(KIND, before) if before else None
     if not (message_id or "").startswith((REPAIR_PREFIX, IMPORT_PREFIX)):
         draft.occurred_at = letter.produced_at  # of our own events, only when we sent them

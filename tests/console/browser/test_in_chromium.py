@@ -2,51 +2,14 @@
 
 import os
 import re
-import shutil
 from pathlib import Path
 from uuid import uuid4
 
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from tests.console.site import TOKENS, launch
+from tests.console.browser.tabs import press, sign_in
+from tests.console.site import launch
 from tests.support.events import ABSENT, created
-from tests.support.waiting import PATIENCE_SECONDS
-
-expect.set_options(timeout=PATIENCE_SECONDS * 1000)
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    path = shutil.which("chromium") or pytest.fail("Install Chromium: apt-get install chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
-
-
-@pytest.fixture
-def tab(chromium, site):
-    """No page may load from another host, break the content policy or throw."""
-    faults = []
-    with chromium.new_context(base_url=site.url) as context:
-        context.set_default_timeout(PATIENCE_SECONDS * 1000)
-        context.on("request", lambda r: r.url.startswith(site.url) or faults.append(r.url))
-        context.on("console", lambda m: "Security Policy" in m.text and faults.append(m.text))
-        context.on("weberror", lambda error: faults.append(error.error))
-        yield context.new_page()
-    assert faults == []
-
-
-def sign_in(tab, name):
-    tab.goto("/")
-    tab.get_by_label("Token").fill(TOKENS[name])
-    tab.keyboard.press("Enter")
-    expect(tab.get_by_role("heading", name="Overview")).to_be_visible()
-
-
-def press(tab, key):
-    """A key that leads to another page."""
-    with tab.expect_navigation():
-        tab.keyboard.press(key)
 
 
 def check_fit(tab, name):

@@ -1,0 +1,50 @@
+"""What the console says of the worker. With `--kafka apache` this runs on Apache Kafka."""
+
+import re
+
+import pytest
+
+from tests.correction.office import CURRENCIES
+
+
+@pytest.fixture
+def rita(site):
+    return site.visitor("Rita")
+
+
+def mode(page):
+    return re.search(r'class="mode ([^"]*)">([^<]+)<', page.text).groups()
+
+
+def bar(page):
+    found = re.search(r'<progress value="(\d+)" max="(\d+)"', page.text)
+    return found and int(found[1]) / int(found[2])
+
+
+def behind_by(messages):
+    return f"<h2>Behind by</h2>\n    <b>{messages}</b>"
+
+
+def test_a_stopped_worker_is_named_on_every_page_until_it_is_back(site, rita, deal):
+    site.record(deal)
+    pages = ["/cases", "/history", f"/agents/{deal.agent}", f"/accruals/{deal.accrual}"]
+    assert mode(rita.until("/", behind_by(0))) == ("live", "Live")
+    assert not any("The worker is" in rita.get(each).text for each in pages)
+
+    site.worker.stop()
+    site.topics.send(deal.paid(), deal.status("Confirmed"))
+    assert mode(rita.until("/", behind_by(2))) == ("stopped", "Stopped")
+    assert all("The worker is stopped" in rita.get(each).text for each in pages)
+
+    site.worker = site.deployment.start(currencies=CURRENCIES)
+    assert mode(rita.until("/", behind_by(0))) == ("live", "Live")
+
+
+def test_a_rebuild_with_no_worker_shows_no_progress(site, rita):
+    site.worker.stop()
+    site.command_here("rebuild")
+
+    page = rita.get("/")
+    assert mode(page) == ("stopped", "Stopped")
+    assert "It begins when a worker starts" in page.text
+    assert "<progress" not in page.text
