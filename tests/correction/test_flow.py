@@ -177,10 +177,10 @@ def test_the_producers_event_supersedes_repairs_and_teaches(office):
     office.corrector.wait_for(lambda: office.database.value(lessons) >= 2, "the lessons")
 
 
-def test_the_producers_event_supersedes_one_that_was_only_unwrapped(office, deal):
-    [origin] = office.topics.send(Message(office.topics.created, encode(deal.value().decode())))
+def test_the_producers_event_supersedes_one_that_was_sent_as_it_stood(office, deal):
+    origin = office.spoil(deal.paid(), FromStatus=1)
     office.case(origin, "applied")
-    office.topics.send(own := deal.but(amount=7))
+    office.topics.send(own := deal.paid(7))
     case = office.case(origin, "superseded")
     office.corrector.wait_for(lambda: not office.decisions(case)[-1].to_study, "its study")
     assert office.deployment.row(deal) == reference.fold([own])[deal.row]
