@@ -4,6 +4,7 @@ from contextlib import suppress
 from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Literal, Self
+from urllib.parse import parse_qsl
 from zoneinfo import ZoneInfo
 
 from psycopg import ProgrammingError
@@ -77,6 +78,7 @@ class KafkaSettings(Topics):
 class DatabaseSettings(_Environment):
     database_url: SecretStr
     database_timeout_seconds: PositiveFloat = 60
+    lease_seconds: Annotated[float, Field(ge=1, le=3600)] = 15
     time_zone: ZoneInfo = ZoneInfo("UTC")
 
     @field_validator("time_zone", mode="before")
@@ -92,15 +94,21 @@ class DatabaseSettings(_Environment):
     def _parses(cls, url: SecretStr) -> SecretStr:
         # libpq's own errors would quote the URL, or a part of its password taken for a host.
         advice = "use postgresql://USER:PASSWORD@HOST:PORT/DATABASE, the password percent-encoded"
+        text = url.get_secret_value().strip()  # a Secret often ends with a newline
         try:
-            parts = conninfo_to_dict(url.get_secret_value())
-        except ProgrammingError:
+            parts = conninfo_to_dict(text)
+        except ProgrammingError as error:
+            # Named only where it can't be a part of the password: in the query, after any @.
+            query = text.rpartition("@")[2].partition("?")[2]
+            for name, _ in parse_qsl(query, keep_blank_values=True):
+                if f'query parameter: "{name}"' in str(error):
+                    raise ValueError(f"libpq has no parameter {name}; remove it") from None
             raise ValueError(advice) from None
         names = f"{parts.get('host')} {parts.get('dbname')} {parts.get('user')}"
         misread = set(names) & set(";=") or "@" in f"{parts.get('host')} {parts.get('dbname')}"
         if misread or str(parts.get("port", "")).strip("0123456789,"):
             raise ValueError(advice)
-        return url
+        return SecretStr(text)
 
 
 class Settings(KafkaSettings, DatabaseSettings):

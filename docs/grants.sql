@@ -21,13 +21,14 @@ GRANT INSERT ON agent_performance_unknown_statuses TO :"worker";
 GRANT SELECT, INSERT ON agent_performance_cancel_reasons TO :"worker";
 GRANT SELECT ON agent_performance_mappings TO :"worker";
 GRANT SELECT, INSERT, UPDATE, DELETE ON agent_performance_totals TO :"worker";
+GRANT SELECT, UPDATE ON agent_performance_lease TO :"worker";
 GRANT UPDATE (kafka_id) ON agent_performance_topics TO :"worker";
 
 -- Looking at rows, facts and cases.
 GRANT SELECT
     ON agent_performance, agent_performance_facts, agent_performance_conflicts,
        agent_performance_totals, agent_performance_topics, agent_performance_runs,
-       agent_performance_standing_rules,
+       agent_performance_lease, agent_performance_standing_rules,
        agent_performance_unknown_statuses, agent_performance_cancel_reasons,
        agent_performance_cases, agent_performance_decisions, agent_performance_mappings
     TO :"corrector", :"console", :"reader";

@@ -27,3 +27,25 @@ def test_kafka_line_in_another_syntax_is_refused_without_its_password(line, tmp_
     with pytest.raises(Fatal, match="line 2") as refusal:
         clients.admin(KafkaSettings(kafka_brokers="", kafka_config=config))
     assert "S3CRET" not in str(refusal.value)
+
+
+def test_url_may_end_with_a_newline(monkeypatch):
+    monkeypatch.setenv("REWARDS_DATABASE_URL", "postgresql://u:p@db/rewards\r\n")
+    assert DatabaseSettings.load().database_url.get_secret_value() == "postgresql://u:p@db/rewards"
+
+
+@pytest.mark.parametrize(
+    ("url", "said"),
+    [
+        (
+            "postgresql://u:S3CRET@db/db?sslmode=require&pgbouncer=true",
+            "no parameter pgbouncer",
+        ),
+        ("postgresql://u:x/y?S3CRET=z@db/rewards", "use postgresql://"),
+    ],
+)
+def test_unknown_url_parameter_is_named_unless_it_may_be_of_the_password(url, said, monkeypatch):
+    monkeypatch.setenv("REWARDS_DATABASE_URL", url)
+    with pytest.raises(Fatal, match=said) as refusal:
+        DatabaseSettings.load()
+    assert "S3CRET" not in str(refusal.value)

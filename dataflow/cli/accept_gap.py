@@ -1,13 +1,16 @@
 """`agent-performance accept-gap`."""
 
+from contextlib import closing
+
 import click
 
 from dataflow.cli.conventions import login, yes_option
 from dataflow.errors import Fatal
 from dataflow.kafka.cluster import Cluster
 from dataflow.settings import Settings
-from dataflow.store import positions, runs, schema
-from dataflow.store.connection import session
+from dataflow.store import positions, schema
+from dataflow.store.connection import translated
+from dataflow.worker.lease import Lease
 from dataflow.worker.survey import accept_gaps, survey, with_compaction
 
 
@@ -24,9 +27,10 @@ def accept_gap(yes: bool) -> None:
       agent-performance accept-gap --yes
     """
     settings = Settings.load()
-    with session(settings) as connection:
-        if not runs.try_writer_lock(connection):
-            raise Fatal(f"A worker is running: {runs.writer(connection)}. A gap would stop it.")
+    with translated(), closing(Lease(settings, "accept-gap")) as lease:
+        if writer := lease.take_unless_in_use():
+            raise Fatal(f"A worker is running: {writer}. A gap would stop it.")
+        connection = lease.session()
         schema.migrate(connection)
         with connection.transaction():
             cluster = Cluster(settings)

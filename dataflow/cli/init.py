@@ -1,5 +1,6 @@
 """`agent-performance init`."""
 
+from contextlib import closing
 from importlib.resources import files
 
 import click
@@ -7,8 +8,9 @@ import click
 from dataflow.errors import Fatal
 from dataflow.kafka.cluster import Cluster
 from dataflow.settings import DatabaseSettings, KafkaSettings
-from dataflow.store import ledger, runs, schema
+from dataflow.store import ledger, schema
 from dataflow.store.connection import session
+from dataflow.worker.lease import Lease
 
 
 @click.command()
@@ -45,10 +47,11 @@ def init(print_sql: bool, print_grants: bool, only: str | None) -> None:
 
 
 def _init_database(settings: DatabaseSettings) -> None:
-    with session(settings) as connection:
-        if runs.try_writer_lock(connection):
-            schema.migrate(connection)
-            ledger.build_indexes(connection)
+    with session(settings) as connection, closing(Lease(settings, "init")) as lease:
+        is_current = schema.is_current(connection)
+        if (writer := lease.try_to_take() if is_current else lease.take_unless_in_use()) is None:
+            schema.migrate(lease.session())
+            ledger.build_indexes(lease.session())
         elif not schema.is_current(connection):
-            raise Fatal(f"Stop the worker first: {runs.writer(connection)} is writing.")
+            raise Fatal(f"Stop the worker first: {writer} is writing.")
     click.echo("Schema rewards is up to date.")

@@ -13,7 +13,7 @@ from dataflow.store import positions, runs, schema
 from dataflow.store.connection import Connection, session
 from dataflow.store.runs import RunRow
 
-# A worker that restarts lets go of the writer's lock for a second or two.
+# A worker that dies may yet be started again, or replaced by a standby.
 _RESTART_SECONDS = 30
 
 

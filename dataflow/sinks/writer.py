@@ -29,7 +29,7 @@ from dataflow.worker.state import Phase, state
 _MOST_WAITING = 96  # items; a batch makes about three
 # In a backlog the same rows change again and again, so it pays to gather more before committing.
 _GATHER_SECONDS = 2
-# Only by using its session does the writer learn that it has gone, and the lock with it.
+# Only by looking does an idle writer learn of an amendment, or that it has been replaced.
 _IDLE_SECONDS = 5
 _OVERTAKEN = "the database has gone back in time, or another deployment has taken over"
 
@@ -77,7 +77,7 @@ class Writer:
         session, self._session = self._session, None
         with translated():
             if session is None or not self._commit(session, self._next(self._idle_seconds())):
-                session = self._start.lock.regain(self._run.id)
+                session = self._start.lease.session()
                 self._begin_generation(session)
         self._session = session
         while self._flushes:
@@ -176,9 +176,8 @@ class Writer:
             return whole_ledger.fold(connection, advance)
 
     def _fence(self, connection: Connection) -> runs.RunRow:
-        runs.lock_ledger(connection)
-        row = runs.latest(connection)
-        if row is None or row.id != self._run.id:
+        row = runs.fence(connection)
+        if row is None or row.id != self._run.id or not row.has_lease:
             raise Stale(_OVERTAKEN)
         return row
 

@@ -1,10 +1,15 @@
-"""Connecting, and turning PostgreSQL's errors into ours. Its own text may quote amounts."""
+"""Connecting, and turning PostgreSQL's errors into ours. Its own text may quote amounts.
+
+Behind a pooler each transaction may get another session, so nothing is left in a session.
+"""
 
 import re
+import select
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from datetime import UTC, datetime
-from typing import Any
+from time import monotonic
+from typing import Any, Self
 
 import psycopg
 from psycopg import errors
@@ -24,6 +29,8 @@ _DEFAULTS = {
     "keepalives_interval": 5,
     "keepalives_count": 3,
 }
+
+_TRANSACTION_TIMEOUT = "25P04"
 
 _ENDS_OF_TIME = {
     b"-infinity": datetime.min.replace(tzinfo=UTC),
@@ -45,10 +52,43 @@ class _AnyTime(TimestamptzLoader):
         return _ENDS_OF_TIME.get(bytes(data)) or super().load(data)
 
 
+class _Cursor(psycopg.Cursor[Any]):
+    """Gives a lone statement a transaction, and with that our settings."""
+
+    connection: "Connection"
+
+    def execute(self, *args: Any, **options: Any) -> Self:
+        with nullcontext() if self.connection.in_transaction else self.connection.transaction():
+            return super().execute(*args, **options)
+
+
 class Connection(psycopg.Connection[tuple[Any, ...]]):
-    """A connection that doesn't wait for ever on a server that hangs."""
+    """A connection that has our settings, and doesn't wait for ever on a server that hangs."""
 
     patience: float | None = None
+    preamble = ""  # the first statements of every transaction
+
+    @property
+    def in_transaction(self) -> bool:
+        return self.info.transaction_status != TransactionStatus.IDLE
+
+    def was_dropped(self) -> bool:
+        """Between statements a server speaks only to hang up, as after its idle timeout."""
+        idle = select.poll()
+        idle.register(self, select.POLLIN)
+        if idle.poll(0):
+            self.close()
+        return self.closed
+
+    @contextmanager
+    def transaction(
+        self, savepoint_name: str | None = None, force_rollback: bool = False
+    ) -> Iterator[psycopg.Transaction]:
+        is_nested = self.in_transaction
+        with super().transaction(savepoint_name, force_rollback) as transaction:
+            if not is_nested:
+                self.execute(self.preamble.encode())
+            yield transaction
 
     @contextmanager
     def unhurried(self) -> Iterator[None]:
@@ -61,20 +101,37 @@ class Connection(psycopg.Connection[tuple[Any, ...]]):
             self.patience = usual
 
     def wait(self, gen: Any, interval: float = 0.1, timeout: float | None = None) -> Any:
+        """Every exchange with the server comes through here. psycopg has no setting for this."""
+        began = monotonic()
         try:
             return super().wait(gen, interval, timeout or self.patience)
-        except errors._WaitTimeout:
+        except psycopg.OperationalError as error:
+            if error.sqlstate or not self.patience or monotonic() - began < self.patience:
+                raise
             self.pgconn.finish()
             raise Unavailable("postgres", f"no answer in {self.patience:g} s") from None
+        except ValueError:
+            # psycopg can't unpack two errors at the end of a COPY: the server's and a pooler's.
+            if not self.closed:
+                raise
+            raise Unavailable("postgres", "the connection was closed") from None
         except errors.ReadOnlySqlTransaction:
             self.pgconn.finish()  # after a failover, only a new connection finds the new primary
             raise
 
 
 def connect(
-    settings: DatabaseSettings, name: str = "agent-performance", patience: float | None = None
+    settings: DatabaseSettings,
+    name: str = "agent-performance",
+    patience: float | None = None,
+    *,
+    brief: bool = False,
 ) -> Connection:
-    """An autocommit connection. Raises Fatal for a wrong setting, else Unavailable."""
+    """An autocommit connection. Raises Fatal for a wrong setting, else Unavailable.
+
+    `brief` is for statements that take milliseconds. Outside a transaction they then run with the
+    server's settings, in one round trip, and hold no lock while we are frozen.
+    """
     options: dict[str, Any] = _DEFAULTS | conninfo_to_dict(settings.database_url.get_secret_value())
     options |= {"application_name": name, "client_encoding": "utf8"}
     try:
@@ -92,8 +149,14 @@ def connect(
         raise Fatal("REWARDS_DATABASE_URL: PostgreSQL 14 or later is needed")
     if connection.info.parameter_status("server_encoding") not in ("UTF8", "SQL_ASCII"):
         raise Fatal("REWARDS_DATABASE_URL: the database must have the UTF8 encoding")
+    connection.isolation_level = psycopg.IsolationLevel.READ_COMMITTED
+    connection.preamble = queries.configure_transaction.sql
+    if connection.info.server_version >= 170000:
+        connection.preamble += queries.lift_transaction_timeout.sql
     with translated():
-        queries.configure_session(connection)
+        queries.set_time_formats(connection)
+    if not brief:
+        connection.cursor_factory = _Cursor
     return connection
 
 
@@ -110,7 +173,7 @@ def snapshot(connection: Connection) -> Iterator[None]:
 
     Inside a transaction it does nothing: the caller has made its own arrangements.
     """
-    if connection.info.transaction_status != TransactionStatus.IDLE:
+    if connection.in_transaction:
         yield
         return
     with connection.transaction():
@@ -139,6 +202,8 @@ def _translate(error: psycopg.Error) -> Exception:
         case psycopg.OperationalError() | errors.UniqueViolation():
             return Unavailable("postgres", what)
         case errors.ReadOnlySqlTransaction() | errors.IdleInTransactionSessionTimeout():
+            return Unavailable("postgres", what)
+        case _ if error.sqlstate == _TRANSACTION_TIMEOUT:
             return Unavailable("postgres", what)
         case errors.UndefinedTable() | errors.InvalidSchemaName() if not diag.context:
             return Stale("the tables aren't there; `agent-performance init` makes them")

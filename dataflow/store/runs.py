@@ -6,8 +6,9 @@ from typing import Literal
 
 from msgspec import Struct
 
+from dataflow.store import leases
 from dataflow.store.connection import Connection
-from dataflow.store.sql import queries, select
+from dataflow.store.sql import by_name, queries, select
 
 Ending = Literal["stop", "restart"]
 
@@ -27,6 +28,7 @@ class RunRow(Struct, frozen=True):
     start_over: bool
     amended: bool  # since the worker last looked, so what it holds in memory is out of date
     shadow: bool
+    has_lease: bool  # nobody else has taken it since the run began
 
 
 def latest(connection: Connection) -> RunRow | None:
@@ -37,6 +39,13 @@ def latest(connection: Connection) -> RunRow | None:
 def lock_ledger(connection: Connection) -> None:
     """Taken first by every transaction that changes the ledger or begins a run."""
     queries.lock_ledger(connection)
+
+
+def fence(connection: Connection) -> RunRow | None:
+    """The writer's `lock_ledger` and then `latest`, in one round trip."""
+    statements = queries.limit_idling, queries.lock_ledger, queries.latest_run
+    with connection.cursor(row_factory=by_name(RunRow)) as cursor:
+        return cursor.execute("".join(each.sql for each in statements)).set_result(-1).fetchone()
 
 
 @contextmanager
@@ -52,9 +61,9 @@ def amending(connection: Connection) -> Iterator[None]:
         queries.mark_amended(connection)
 
 
-def begin(connection: Connection, *, rebuild: bool, shadow: bool) -> str:
+def begin(connection: Connection, holder: str, *, rebuild: bool, shadow: bool) -> str:
     """From here on, no earlier run can commit. Returns the new run's id."""
-    return str(queries.begin_run(connection, rebuild=rebuild, shadow=shadow))
+    return str(queries.begin_run(connection, holder=holder, rebuild=rebuild, shadow=shadow))
 
 
 def begin_generation(connection: Connection, *, same_as: int | None = None) -> None:
@@ -85,20 +94,7 @@ def note_sync(connection: Connection, run_id: str, done: int, total: int) -> Non
     queries.note_sync(connection, run_id=run_id, done=done, total=total)
 
 
-def try_writer_lock(connection: Connection) -> bool:
-    """Held by the one session that may write, for as long as it lasts."""
-    return bool(queries.try_writer_lock(connection))
-
-
-def end_own_earlier_sessions(connection: Connection) -> None:
-    """A connection that we gave up on may live on in the server, with the writer's lock."""
-    queries.end_other_sessions(connection)
-
-
 def writer(connection: Connection) -> str | None:
-    """A description of the session that holds the writer's lock, or None if it is free."""
-    holder = queries.lock_holder(connection)
-    if holder is None:
-        return None
-    pid, name, address = holder
-    return f"{name} (backend {pid}, from {address or 'an address that we may not see'})"
+    """The name of the process that holds the lease, or None if it is free or has expired."""
+    lease = leases.read(connection)
+    return lease.holder_name if lease.is_held else None

@@ -43,7 +43,7 @@ def table(connection: Connection) -> rows.Table:
 def migrate(connection: Connection) -> None:
     """Check the shared table, unless it isn't ours to write yet, and apply what is missing.
 
-    The caller holds the writer's lock.
+    The caller holds the lease, or has locked out a release that knows none.
     """
     with connection.transaction():
         if not is_shadow(connection):

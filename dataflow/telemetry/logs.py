@@ -1,12 +1,15 @@
 """JSON logs on standard error, with a budget for the lines that come once for each event."""
 
 import logging
+import os
+import select
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from itertools import repeat
 from time import monotonic
-from typing import Protocol
+from typing import BinaryIO, Protocol, cast
 
 import msgspec
 import structlog
@@ -20,6 +23,27 @@ _NO_FIELDS = repeat(dict[str, object]())
 log: structlog.typing.FilteringBoundLogger = structlog.get_logger()
 
 
+class _StandardError:
+    """Drops what can't be written. A full disk, or a reader that has gone, must stop no work."""
+
+    _PATIENCE_SECONDS = 1
+
+    def __init__(self) -> None:
+        self._is_stuck = False
+
+    def write(self, line: bytes) -> None:
+        with suppress(OSError):
+            while line and sys.__stderr__:  # closed from the start, 2 may now be a socket
+                patience = 0 if self._is_stuck else self._PATIENCE_SECONDS
+                self._is_stuck = not select.select([], [2], [], patience)[1]
+                if self._is_stuck:
+                    return
+                line = line[os.write(2, line[: select.PIPE_BUF]) :]
+
+    def flush(self) -> None:
+        """Nothing is kept back."""
+
+
 def configure(level: str = "info") -> None:
     structlog.configure(
         processors=[
@@ -28,7 +52,7 @@ def configure(level: str = "info") -> None:
             structlog.processors.JSONRenderer(lambda line, **_: msgspec.json.encode(line)),
         ],
         wrapper_class=structlog.make_filtering_bound_logger(level),
-        logger_factory=structlog.BytesLoggerFactory(sys.stderr.buffer),
+        logger_factory=structlog.BytesLoggerFactory(cast(BinaryIO, _StandardError())),
     )
     # What libraries say may quote data, and isn't JSON.
     logging.getLogger().addHandler(logging.NullHandler())

@@ -30,6 +30,7 @@ class Lifecycle:
         # May replace an error with a better explanation, or note what the next run must know.
         self.review: Callable[[BaseException], BaseException] = lambda error: error
         self.before_clean_end: Callable[[], object] = lambda: None
+        self.before_exit: Callable[[], object] = lambda: None  # but not before a restart
         self._deadline = 0.0
         self._last_word = Lock()
 
@@ -87,6 +88,7 @@ class Lifecycle:
                 message=f"Unexpected {type(error).__name__}. Nothing is lost; a restart is safe.",
                 at=[f"{frame.filename}:{frame.lineno} {frame.name}" for frame in frames],
             )
+        self.before_exit()
         os._exit(1)
 
     def _end(self) -> None:
@@ -107,6 +109,7 @@ class Lifecycle:
             _close_files_on_exec()
             signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS)  # until the new process listens
             os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
+        self.before_exit()
         # Python's own exit would tear down Kafka clients that other threads are still using.
         os._exit(status)
 

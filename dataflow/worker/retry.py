@@ -62,7 +62,7 @@ def patiently(attempt: Callable[[], T], *, holds_up_flow: bool = True) -> T:
 
 
 class Database:
-    """PostgreSQL, for work that is safe to repeat. Each thread gets a connection of its own."""
+    """PostgreSQL, for brief work that is safe to repeat. Each thread has its own connection."""
 
     def __init__(
         self,
@@ -72,7 +72,7 @@ class Database:
         patience: float | None = None,
         holds_up_flow: bool = True,
     ) -> None:
-        self._connect = partial(connect, settings, name, patience)
+        self._connect = partial(connect, settings, name, patience, brief=True)
         self._holds_up_flow = holds_up_flow
         self._thread = local()
 
@@ -81,7 +81,9 @@ class Database:
         return patiently(partial(self._attempt, work), holds_up_flow=self._holds_up_flow)
 
     def _attempt(self, work: Callable[[Connection], T]) -> T:
-        connection = vars(self._thread).pop("connection", None) or self._connect()
+        connection = vars(self._thread).pop("connection", None)
+        if connection is None or connection.was_dropped():
+            connection = self._connect()
         try:
             with translated():
                 return work(connection)

@@ -10,9 +10,9 @@ from dataflow.store import amendments, ledger, mappings, positions, rows, runs, 
 from dataflow.store.connection import Connection
 from dataflow.store.positions import Position
 from dataflow.worker.bytewax_compat.options import Options
+from dataflow.worker.lease import Lease
 from dataflow.worker.retry import Database
 from dataflow.worker.snapshots import SinkSnapshot
-from dataflow.worker.writer_lock import WriterLock
 
 
 class Generation(NamedTuple):
@@ -53,9 +53,9 @@ class Generation(NamedTuple):
 class Start(NamedTuple):
     """What process 0 found when it became the writer."""
 
-    lock: WriterLock
+    lease: Lease
     previous: runs.RunRow | None
-    resumed: bool  # it has recovery state; without that, the run is a rebuild
+    resumed: bool  # it has recovery state, or has stood by; otherwise the run is a rebuild
 
     @property
     def commit_number(self) -> int:

@@ -3,26 +3,26 @@
 import gc
 import sys
 from functools import partial
-from pathlib import Path
 
+from dataflow.errors import Unavailable
 from dataflow.kafka.cluster import Cluster
 from dataflow.settings import Settings
-from dataflow.store import ledger, positions, runs, schema
+from dataflow.store import leases, ledger, positions, runs, schema
 from dataflow.store.connection import Connection, translated
 from dataflow.telemetry import logs, metrics, server, tracing
 from dataflow.telemetry.logs import log
-from dataflow.worker import survey
+from dataflow.worker import standby, survey
 from dataflow.worker.bytewax_compat import recovery
 from dataflow.worker.bytewax_compat.failures import review
 from dataflow.worker.bytewax_compat.forming import restart_if_a_peer_leaves
 from dataflow.worker.bytewax_compat.options import command_line
+from dataflow.worker.lease import Lease
 from dataflow.worker.lifecycle import guarded, lifecycle
 from dataflow.worker.monitor import Monitor
 from dataflow.worker.retry import Database, patiently
 from dataflow.worker.run import Run, Start
 from dataflow.worker.state import state
 from dataflow.worker.watch import watch
-from dataflow.worker.writer_lock import WriterLock
 
 
 @guarded
@@ -46,7 +46,7 @@ def start() -> Run:
         recovery.prepare_peer(options.recovery_directory)
     else:
         monitor = Monitor(run)
-        patiently(partial(_become_the_writer, run, WriterLock(settings)))
+        patiently(partial(_become_the_writer, run, standby.new_lease(run)))
         monitor.start()
     lifecycle.spawn("watch", partial(watch, run))
     if options.addresses:
@@ -60,25 +60,35 @@ def start() -> Run:
     return run
 
 
-def _become_the_writer(run: Run, lock: WriterLock) -> None:
+def _become_the_writer(run: Run, lease: Lease) -> None:
     run.kafka.create_own_topics()
     run.kafka.inputs()
     run.kafka.check_permissions()
     directory = run.options.recovery_directory
     with translated():
-        connection = lock.acquire()
+        standby.wait_for(lease)
+        connection = lease.session()
         schema.migrate(connection)
         schema.check_grants(connection)
         with connection.transaction():
             runs.lock_ledger(connection)
+            if leases.read(connection).holder != lease.holder:
+                raise Unavailable("postgres", "another worker has taken the lease")
             previous, shadow = runs.latest(connection), schema.is_shadow(connection)
-            resumed = _settle_positions(run, connection, directory, previous, shadow=shadow)
-            run.id = runs.begin(connection, rebuild=not resumed, shadow=shadow)
+            found = _survey(run, connection, shadow=shadow)
+            may_resume = previous is not None and not previous.start_over
+            has_state = recovery.keep(directory, wanted=may_resume)
+            # A standby needs no state of its own: the pages ask PostgreSQL for what they lack.
+            resumed = has_state or (may_resume and lease.saw_a_live_writer)
+            opening = [partition.opening(replay=not resumed) for partition in found]
+            positions.store(connection, opening)
+            run.id = runs.begin(connection, lease.holder, rebuild=not resumed, shadow=shadow)
         ledger.defer_indexes(connection)
     # Only now: a crash before the positions were rewound must find no state again.
-    if not resumed:
+    if not has_state:
         recovery.create(directory)
-    run.start = Start(lock, previous, resumed)
+    run.committed = {position.key: position for position in opening}
+    run.start = Start(lease, previous, resumed)
 
     log.info("started", run=run.id, rebuild=not resumed)
     if shadow:
@@ -89,22 +99,10 @@ def _become_the_writer(run: Run, lock: WriterLock) -> None:
         )
 
 
-def _settle_positions(
-    run: Run,
-    connection: Connection,
-    directory: Path | None,
-    previous: runs.RunRow | None,
-    *,
-    shadow: bool,
-) -> bool:
-    """Returns whether there is recovery state. If not, the topics are read from their start."""
+def _survey(run: Run, connection: Connection, *, shadow: bool) -> list[survey.Partition]:
     found = survey.survey(connection, run.kafka)
     if shadow:
         survey.accept_gaps(connection, found, "shadow")  # adoption reports them
     else:
         survey.refuse_gaps(found)
-    resumed = recovery.keep(directory, wanted=previous is not None and not previous.start_over)
-    opening = [partition.opening(replay=not resumed) for partition in found]
-    positions.store(connection, opening)
-    run.committed = {position.key: position for position in opening}
-    return resumed
+    return found

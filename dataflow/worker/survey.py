@@ -48,7 +48,7 @@ def place(position: Position) -> Place:
 def survey(connection: Connection, cluster: Cluster) -> list[Partition]:
     """Every partition of the input topics. Topics that are new to us get their numbers.
 
-    The caller holds the writer's lock, in a transaction that goes on to store the positions.
+    The caller holds the lease, in a transaction that goes on to store the positions.
     """
     stored = positions.current(connection, cluster.settings.inputs)
     topics = cluster.inputs(identified=any(position.kafka_id for position in stored))

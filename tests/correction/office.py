@@ -72,7 +72,7 @@ class Office:
         return origin
 
     def rebuild(self):
-        self.worker.kill()
+        self.worker.stop()
         self.deployment.wipe()
         self.worker = self.deployment.start(currencies=CURRENCIES)
 

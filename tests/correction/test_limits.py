@@ -40,7 +40,7 @@ def test_only_a_person_lets_an_event_through_that_is_out_of_range(office, tmp_pa
     office.command_here(*fix, "--set", "LimitsWaived=true")
     office.case(unmendable, "applied")
 
-    office.worker.kill()
+    office.worker.stop()
     deployment.wipe()
     office.worker = deployment.start(**LIMIT)
     assert office.database.rows() == reference.fold([huge, late, early, old, old.paid()])

@@ -33,7 +33,7 @@ def rendered(control_plane, folder):
 
 
 @pytest.mark.usefixtures("_operator_kinds")
-@pytest.mark.parametrize("base", [".", "cluster"])
+@pytest.mark.parametrize("base", [".", "cluster", "standby"])
 def test_variant_is_accepted_as_it_is_and_with_all_components(namespace, base):
     namespace.kubectl("apply", "--validate=strict", "--kustomize", ROOT / "k8s" / base)
     namespace.apply(base, ["monitoring", "verify", "trim"], release="7")

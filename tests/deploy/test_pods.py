@@ -36,6 +36,22 @@ def test_rows_stay_exact_through_a_restart_an_update_and_a_lost_volume(install, 
     assert install.runs()[before].rebuild
 
 
+def test_standby_holds_up_no_rollout_and_takes_over_from_a_frozen_pod(install):
+    install.namespace.apply("standby")
+    install.assert_exact()
+
+    install.namespace.write_overlay("standby", release="2")
+    install.follow(blocks("Upgrade")[0])
+    install.assert_exact()
+    assert install.images() == {"ours:2"}
+
+    [writer] = [pod.process for pod in install.node.pods.values() if pod.process.logged("live")]
+    psutil.Process(writer.pid).suspend()
+    install.topics.send(deal := created(agent=uuid4()))
+    install.node.wait_for(lambda: deal.row in install.database.rows(), "the standby to write")
+    assert not any(run.rebuild for run in install.runs()[1:])
+
+
 def test_pods_of_two_releases_never_work_together_and_can_be_rolled_back(install):
     namespace, node = install.namespace, install.node
     namespace.apply("cluster")

@@ -6,7 +6,7 @@ workers than a supervisor would. Waiting for them to recover is the caller's par
 
 import shutil
 import signal
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from random import Random
 
 from confluent_kafka.admin import NewPartitions
@@ -16,6 +16,7 @@ from tests.faults.proxy import Trap
 from tests.faults.reader import Reader
 from tests.faults.site import probe
 from tests.support.events import created
+from tests.support.pgbouncer import PgBouncer
 from tests.support.waiting import PATIENCE_SECONDS, wait_for
 
 FAULTS = {}  # each fault, and how often the soak picks it
@@ -250,6 +251,72 @@ def second_deployment(site):
     site.await_flow()
     rival.stop()
     assert site.run().id == run
+
+
+@contextmanager
+def _standby(site, **settings):
+    """Gives a function that waits for it to take over. At the end it hands back."""
+    rival = site.deployment.launch(process="rival", **site.settings | settings)
+    rival.wait_for_log("standby")
+
+    def takes_over():
+        sent = site.traffic.events[-1]
+        rival.wait_for_log("caught-up")
+        rival.wait_for(lambda: site.database.facts(sent.accrual), "the standby to write")
+
+    try:
+        yield takes_over
+        site.wait_for(lambda: probe(site.lead, "/readyz") == (503, "standby"), "it to stand by")
+        rival.stop()
+    finally:
+        rival.kill()
+
+
+@fault(1)
+def frozen_writer_is_replaced(site):
+    """In the middle of a COPY, which no timeout of the server's can end."""
+
+    def copies(waiting_for):
+        return site.database.value(
+            """SELECT count(*) FROM pg_stat_activity
+               WHERE datname = current_database() AND state = 'active' AND wait_event = %s
+                 AND strpos(query, %s) > 0""",
+            waiting_for,
+            NEW_FACTS.decode(),
+        )
+
+    with _standby(site) as takes_over, ExitStack() as until_the_end:
+        with site.database.connect() as other, other.transaction():
+            other.execute("LOCK rewards.agent_performance_facts IN SHARE MODE")
+            site.wait_for(lambda: copies("relation"), "a COPY to wait for us")
+            until_the_end.enter_context(operations.frozen(site.lead))
+        site.wait_for(lambda: copies("ClientRead"), "the COPY to wait for the worker")
+        takes_over()
+
+
+@fault(1)
+def writer_is_cut_off_behind_pgbouncer(site):
+    """The pooler keeps its session alive, with a transaction that only lacks its COMMIT."""
+    usual_port = site.proxy.server_port
+    with PgBouncer(site.postgres) as pooler:
+        try:
+            site.proxy.server_port = pooler.port
+            site.proxy.cut()
+            site.await_flow()
+            with _standby(site, database_url=pooler.url(site.database.url)) as takes_over:
+                await_trap(site, NEW_FACTS, commits=False)
+                with site.proxy.hanging():
+                    takes_over()
+        finally:
+            site.proxy.server_port = usual_port
+
+
+@fault(1)
+def standby_takes_over_from_a_killed_writer(site):
+    with _standby(site) as takes_over:
+        site.kill()
+        takes_over()
+        site.relaunch()
 
 
 @fault(2)

@@ -31,6 +31,7 @@ class Site:
                 f":{self.postgres.port}/", f":{self.proxy.port}/"
             ),
             "database_timeout_seconds": 3,
+            "lease_seconds": 4,
             "kept_in_memory": 25,  # so that pages forget, every epoch or two
         }
 

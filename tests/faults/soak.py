@@ -3,6 +3,8 @@
 import sys
 import tempfile
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 from random import Random
 from shutil import rmtree
@@ -24,10 +26,40 @@ from tests.support.topics import Topics
 @click.option("--seed", default=1, show_default=True, help="Picks the faults and the events.")
 @click.option("--faults", default=100, show_default=True, type=click.IntRange(1))
 @click.option("--rate", default=20, show_default=True, type=click.IntRange(1), help="A second.")
-def soak(seed, faults, rate):
-    """Exits with 0 only if every fault was survived, no row was ever wrong and nothing was lost."""
+@click.option("--sites", default=1, show_default=True, type=click.IntRange(1), help="Side by side.")
+def soak(seed, faults, rate, sites):
+    """Exits with 0 only if every fault was survived, no row was ever wrong and nothing was lost.
+
+    Each site has servers and workers of its own, and takes its share of the faults.
+    """
     directory = Path(tempfile.mkdtemp(prefix="chaos-"))
     click.echo(f"Seed {seed}. Logs are in {directory}, and stay there if anything fails.")
+    began, plan = monotonic(), list(enumerate(_plan(seed, faults), 1))
+    with ProcessPoolExecutor(sites, get_context("spawn")) as processes:
+        shares = [
+            processes.submit(_strike, directory / f"site-{n + 1}", seed + n, rate, plan[n::sites])
+            for n in range(sites)
+        ]
+        total = sum((share.result() for share in shares), Counter())
+
+    kinds = len({fault for _, fault in plan})
+    figures = {
+        "Faults survived": f"{total['survived']} of {faults}, of {kinds} kinds",
+        "Rows wrong": f"{total['wrong']} of {total['rows']}",
+        "Dead letters lost": f"{total['lost']} of {total['invalid']}",
+        "Dead letters repeated": total["repeated"],
+        "Valid events sent": total["events"],
+        "Snapshots checked": total["snapshots"],
+        "Seconds": round(monotonic() - began),
+    }
+    click.echo("".join(f"\n{name + ':':<23}{figure}" for name, figure in figures.items()))
+    if total["wrong"] or total["lost"] or total["survived"] < faults:
+        sys.exit(1)
+    rmtree(directory)
+
+
+def _strike(directory, seed, rate, plan):
+    """One site's figures."""
     with (
         Postgres(directory / "postgres") as postgres,
         ApacheKafka(directory / "kafka") as kafka,
@@ -36,29 +68,22 @@ def soak(seed, faults, rate):
         Deployment(database, topics, directory) as deployment,
         Site(deployment, seed=seed, per_second=rate) as site,
     ):
-        began = monotonic()
         site.start(drift_check_seconds=5)
-        survived = Counter()
-        for number, fault in enumerate(_plan(seed, faults), 1):
-            survived[fault.__name__] += _survives(site, number, fault)
+        survived = sum(_survives(site, number, fault) for number, fault in plan)
         site.settle()
-        wrong, lost = site.wrong_rows(), site.lost_dead_letters()
-
+        wrong = site.wrong_rows()
         for key, problem in wrong.items():
-            click.echo(f"Row {key} {problem}")
-        figures = {
-            "Faults survived": f"{survived.total()} of {faults}, of {len(survived)} kinds",
-            "Rows wrong": f"{len(wrong)} of {len(database.rows())}",
-            "Dead letters lost": f"{len(lost)} of {len(site.traffic.invalid)}",
-            "Dead letters repeated": _repeated(topics.dead_letters()),
-            "Valid events sent": len(site.traffic.events),
-            "Snapshots checked": site.reader.snapshots,
-            "Seconds": round(monotonic() - began),
-        }
-        click.echo("".join(f"\n{name + ':':<23}{figure}" for name, figure in figures.items()))
-    if wrong or lost or survived.total() < faults:
-        sys.exit(1)
-    rmtree(directory)
+            click.echo(f"{directory.name}: row {key} {problem}")
+        return Counter(
+            survived=survived,
+            wrong=len(wrong),
+            rows=len(database.rows()),
+            lost=len(site.lost_dead_letters()),
+            invalid=len(site.traffic.invalid),
+            repeated=_repeated(topics.dead_letters()),
+            events=len(site.traffic.events),
+            snapshots=site.reader.snapshots,
+        )
 
 
 def _plan(seed, count):
@@ -72,7 +97,8 @@ def _plan(seed, count):
 
 def _survives(site, number, fault):
     """Whether the workers catch up again unaided, with no row newly wrong."""
-    click.echo(f"{number:>4} {fault.__name__:<34} processes: {len(site.processes)}  ", nl=False)
+    where = f"{site.deployment.directory.name}, processes: {len(site.processes)}"
+    what = f"{number:>4} {fault.__name__:<40} {where} "
     began, wrong_before = monotonic(), len(site.reader.wrong)
     try:
         fault(site)
@@ -80,12 +106,12 @@ def _survives(site, number, fault):
         site.reader.look()
         assert len(site.reader.wrong) == wrong_before, "the reader saw a wrong row"
     except (AssertionError, pytest.fail.Exception) as failure:
-        click.echo(f"FAILED ({', '.join(each.name for each in site.processes)}): {failure}")
+        click.echo(f"{what} FAILED ({', '.join(each.name for each in site.processes)}): {failure}")
         site.kill()
         site.proxy.cut()
         site.start()
         return False
-    click.echo(f"survived, {monotonic() - began:.1f} s")
+    click.echo(f"{what} survived, {monotonic() - began:.1f} s")
     return True
 
 

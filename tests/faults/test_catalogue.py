@@ -16,6 +16,7 @@ ALSO_IN_A_CLUSTER = [
     catalogue.database_goes_back_in_time,
     catalogue.table_is_tampered_with,
     catalogue.partition_is_added,
+    catalogue.frozen_writer_is_replaced,
 ]
 CASES = [(fault, 1) for fault in catalogue.FAULTS] + [(fault, 2) for fault in ALSO_IN_A_CLUSTER]
 

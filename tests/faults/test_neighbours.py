@@ -23,7 +23,7 @@ def stand_by(site):
 def test_second_deployment_says_why_it_waits_and_takes_over_when_the_first_dies(site):
     site.start()
     rival, why = stand_by(site)
-    assert "holds the writer's lock" in why
+    assert "holds the lease" in why
     assert (probe(rival, "/healthz"), probe(rival, "/readyz")) == ((200, "ok"), (503, "standby"))
 
     site.kill()

@@ -88,14 +88,15 @@ def test_rebuild_with_no_worker_running_is_done_by_the_next_one(deployment):
     assert deployment.run().logged("started", rebuild=False)
 
 
-def test_idle_worker_takes_its_lock_again_after_postgres_restarts(site):
+def test_idle_worker_renews_its_lease_again_after_postgres_restarts(site):
     settled(site, drift_check_seconds=3600)
 
     with operations.down(site.postgres):
         site.lead.wait_for_log("unavailable")
 
-    locks = "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory'"
-    wait_for(lambda: site.database.value(locks), "the writer's lock to be held", 30)
+    expiry = "SELECT expires_at FROM rewards.agent_performance_lease"
+    before = site.database.value(expiry)
+    wait_for(lambda: site.database.value(expiry) > before, "the lease to be renewed")
     by_command(site)
 
 

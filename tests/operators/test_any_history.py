@@ -46,12 +46,12 @@ def test_any_order_batches_forgetting_and_failed_commits_give_the_reference_rows
     steps = Steps(database, history(random), workers=random.randint(1, 3), kept_in_memory=kept)
     steps.drain()
     lose_session = """SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity
-        WHERE datname = current_database() AND application_name LIKE '% writer %'"""
+        WHERE datname = current_database() AND pid = %s"""
 
     while sum(database.positions().values()) < len(steps.log):
         items = [item for _ in range(3) for item in steps.read(random.randint(1, 15))]
         if random.random() < 0.15:
-            database.execute(lose_session)
+            database.execute(lose_session, steps.lease.session().info.backend_pid)
             with suppress(Unavailable):
                 steps.commit(items)
             items = []

@@ -27,7 +27,7 @@ def stopped_after(database, count):
     run = steps.run
     number = database.value("SELECT commit_number FROM rewards.agent_performance_runs")
     sink = snapshots.SinkSnapshot(run.id, number, run.generation.number, 1)
-    steps.session.close()
+    steps.lease.close()
     return steps.dedup[0].snapshot(), steps.fold[0].snapshot(), sink
 
 
@@ -52,7 +52,7 @@ def test_pages_that_the_ledger_has_moved_past_are_not_trusted(database):
     old = stopped_after(database, 2)
     later = resumed(database, *old)
     later.drain(later.read(1))
-    later.session.close()
+    later.lease.close()
 
     steps = resumed(database, *old)
     steps.drain(steps.read(1))

@@ -104,7 +104,7 @@ def test_failed_commit_leaves_nothing_behind_and_is_done_again(database):
 def test_run_that_has_been_overtaken_commits_nothing(database):
     steps = started(database, DEAL)
     with session(steps.run.settings) as connection:
-        runs.begin(connection, rebuild=False, shadow=False)
+        runs.begin(connection, steps.lease.holder, rebuild=False, shadow=False)
 
     with pytest.raises(Stale):
         steps.commit(steps.read(1))
@@ -125,7 +125,7 @@ def test_database_that_has_gone_back_in_time_stops_the_run(database):
 def test_rebuild_takes_nothing_from_the_totals_that_it_finds(database):
     first = started(database, DEAL, DEAL.paid(), DEAL.cancelled(40), created().paid())
     first.drain(first.read(4))
-    first.session.close()
+    first.lease.close()
     totals = "SELECT * FROM rewards.agent_performance_totals"
     right = database.query(totals)
     database.execute("UPDATE rewards.agent_performance_totals SET anomalies = 9, facts = 9")

@@ -103,8 +103,11 @@ class Database:
         return {(topic, partition): offset for topic, partition, offset in found if offset}
 
     def contents(self):
-        """Everything in every table of the database, as text."""
-        tables = self.query("SELECT relid::regclass::text FROM pg_stat_user_tables")
+        """Everything in every table of the database but the lease, as text."""
+        tables = self.query(
+            """SELECT relid::regclass::text FROM pg_stat_user_tables
+               WHERE relname <> 'agent_performance_lease'"""
+        )
         return "\n".join(
             line for [table] in tables for [line] in self.query(f"SELECT t::text FROM {table} t")
         )

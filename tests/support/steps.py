@@ -12,9 +12,9 @@ from dataflow.store import ledger, positions, runs, schema
 from dataflow.store.positions import Position
 from dataflow.worker.bytewax_compat.options import Options
 from dataflow.worker.items import New, Progress, Stamp, Stated
+from dataflow.worker.lease import Lease
 from dataflow.worker.retry import Database
 from dataflow.worker.run import Run, Start
-from dataflow.worker.writer_lock import WriterLock
 from tests.domain.reading import facts_of
 
 
@@ -26,11 +26,12 @@ class Steps:
         self.log, self.workers, self._topic = log, workers, settings.created_topic
         self.run = Run(settings, None, Database(settings), Options(workers=workers))
 
-        lock = WriterLock(settings)
-        self.session = lock.acquire()
+        self.lease = Lease(settings, is_working=lambda: False)  # nothing outlives the test
+        assert self.lease.try_to_take() is None
+        self.session = self.lease.session()
         schema.migrate(self.session)
         previous = runs.latest(self.session)
-        self.run.id = runs.begin(self.session, rebuild=not resumed, shadow=False)
+        self.run.id = runs.begin(self.session, self.lease.holder, rebuild=not resumed, shadow=False)
         if previous is None:
             number = database.value(
                 """INSERT INTO rewards.agent_performance_topics (name, kafka_id)
@@ -40,7 +41,7 @@ class Steps:
             positions.store(self.session, [Position(self._topic, "", number, 0)])
         ledger.defer_indexes(self.session)
 
-        self.writer = Writer(self.run, Start(lock, previous, resumed))
+        self.writer = Writer(self.run, Start(self.lease, previous, resumed))
         self.dedup = [DedupPage(self.run, None) for _ in range(workers)]
         self.fold = [FoldPage(self.run, None) for _ in range(workers)]
         self._generation, self._sequence, self.offset = None, 0, 0

@@ -10,12 +10,12 @@ from dataflow.admin.progress import Advance, silent
 from dataflow.errors import Fatal, Stale, Unavailable
 from dataflow.kafka.cluster import Cluster, NoSuchTopic, PartitionKey, Topic
 from dataflow.settings import DatabaseSettings
-from dataflow.store import explanations, positions, runs
+from dataflow.store import explanations, leases, positions, runs
 from dataflow.store.connection import Connection, session, snapshot
 from dataflow.store.positions import Position
 from dataflow.worker.survey import intact
 
-Mode = Literal["syncing", "catching up", "live", "stopped"]
+Mode = Literal["syncing", "catching up", "live", "unresponsive", "stopped"]
 
 
 class Worker(Struct):
@@ -48,9 +48,10 @@ def worker(connection: Connection) -> Worker:
             return Worker("stopped")
         backlog = explanations.backlog(connection)
         mode: Mode = "live" if run.caught_up else "catching up"
-        if runs.writer(connection) is None:
-            mode = "stopped"
-        elif not run.live or run.ending == "restart":
+        lease = leases.read(connection)
+        if not lease.is_held:
+            mode = "unresponsive" if lease.expires_at else "stopped"
+        elif not (run.has_lease and run.live) or run.ending == "restart":
             mode = "syncing"
     return Worker(
         mode,

@@ -9,7 +9,8 @@ SELECT pg_relation_size('rewards.agent_performance_facts') / current_setting('bl
 
 -- name: probe_facts(accruals, until)
 SELECT {columns}
-FROM unnest(:accruals::uuid[]) AS wanted (id), LATERAL (
+-- The subquery hides how many are wanted, or the server might stop to compile the plan.
+FROM unnest((SELECT :accruals::uuid[])) AS wanted (id), LATERAL (
     SELECT * FROM rewards.agent_performance_facts WHERE accrual_id = id AND commit_number <= :until
     OFFSET 0  -- one index probe for each accrual, however stale the table's statistics
 ) AS fact;

@@ -82,7 +82,7 @@ DELETE FROM rewards.agent_performance_totals;
 
 -- name: totals_of_rows(agents, tenants)
 SELECT line.*
-FROM unnest(:agents::uuid[], :tenants::uuid[]) AS wanted (agent, tenant), LATERAL (
+FROM unnest((SELECT :agents::uuid[]), (SELECT :tenants::uuid[])) AS wanted (agent, tenant), LATERAL (
     SELECT * FROM rewards.agent_performance_totals
     WHERE (agent_user_id, tenant_id) = (agent, tenant)
     OFFSET 0

@@ -3,14 +3,16 @@
 SELECT id, commit_number, generation, rebuild, live_at IS NOT NULL AS live,
        caught_up_at IS NOT NULL AS caught_up, facts_to_sync, facts_synced, rows_mended,
        CASE WHEN waiting_at > now() - interval '10 seconds' THEN waiting_for END AS waiting_for,
-       ending, start_over, amended, shadow
+       ending, start_over, amended, shadow,
+       holder IN (SELECT holder FROM rewards.agent_performance_lease) IS TRUE AS has_lease
 FROM rewards.agent_performance_runs
 ORDER BY number DESC
 LIMIT 1;
 
--- name: begin_run(rebuild, shadow)$
-INSERT INTO rewards.agent_performance_runs (rebuild, shadow, commit_number)
-SELECT :rebuild, :shadow, coalesce(max(commit_number), 0) FROM rewards.agent_performance_runs
+-- name: begin_run(holder, rebuild, shadow)$
+INSERT INTO rewards.agent_performance_runs (holder, rebuild, shadow, commit_number)
+SELECT :holder::uuid, :rebuild, :shadow, coalesce(max(commit_number), 0)
+FROM rewards.agent_performance_runs
 RETURNING id;
 
 -- name: begin_generation(same_as)!

@@ -95,6 +95,7 @@ FROM (VALUES
     ('rewards.agent_performance_gaps', ARRAY['INSERT']),
     ('rewards.agent_performance_topics', ARRAY['SELECT', 'INSERT']),
     ('rewards.agent_performance_positions', ARRAY['SELECT', 'INSERT', 'UPDATE']),
+    ('rewards.agent_performance_lease', ARRAY['SELECT', 'UPDATE']),
     ('rewards.agent_performance_runs', ARRAY['SELECT', 'INSERT', 'UPDATE'])
 ) AS needed (name, privileges), unnest(privileges) AS privilege
 WHERE NOT has_any_column_privilege(name, privilege)

@@ -1,16 +1,20 @@
 """Telling what Bytewax's own errors mean. It has one kind for a lost peer and for bad state."""
 
 import os
+import shutil
 from contextlib import suppress
+from pathlib import Path
 
 from dataflow.errors import BadState, Fatal, Stale, Unavailable
 from dataflow.store import runs
 from dataflow.store.connection import session
+from dataflow.worker.bytewax_compat.recovery import disk_is_full
 from dataflow.worker.run import Run
 from dataflow.worker.state import state
 
 # A variable, because the environment outlasts a restart in place.
 _FAILED_AT = "AGENT_PERFORMANCE_FAILED_AT"
+_PAGE_BYTES = 65536
 
 
 def review(run: Run, error: BaseException) -> BaseException:
@@ -24,6 +28,8 @@ def review(run: Run, error: BaseException) -> BaseException:
     if not isinstance(error, Fatal | Stale):
         if "communication pipeline" in str(error):
             return Fatal("-a: can't listen on this process's address, or a peer isn't one of ours")
+        if _is_from_a_full_disk(error, run.options.recovery_directory):
+            return disk_is_full(run.options.recovery_directory)
         may_be_a_peer = run.options.addresses is not None and _is_from_bytewax(error)
         loading = start is not None and start.resumed and run.generation is None
         if loading and (not may_be_a_peer or _fails_again(run)):
@@ -42,6 +48,13 @@ def _fails_again(run: Run) -> bool:
     assert run.start is not None
     earlier, os.environ[_FAILED_AT] = os.environ.get(_FAILED_AT), str(run.start.commit_number)
     return earlier == os.environ[_FAILED_AT]
+
+
+def _is_from_a_full_disk(error: BaseException, directory: Path | None) -> bool:
+    """SQLite says so in some places. In others it has only an I/O error."""
+    if directory is None or not directory.exists():
+        return False
+    return "disk is full" in str(error) or shutil.disk_usage(directory).free < _PAGE_BYTES
 
 
 def _is_from_bytewax(error: BaseException) -> bool:

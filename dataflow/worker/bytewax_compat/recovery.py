@@ -3,6 +3,7 @@
 With a partition on each process, wiping one of them would silently drop part of the state.
 """
 
+import errno
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -22,7 +23,7 @@ def keep(directory: Path | None, *, wanted: bool) -> bool:
     """Whether there is state to resume from. If not, whatever was there has been removed."""
     if directory is None:
         return False
-    with _usable(directory):
+    with usable(directory):
         if wanted and (directory / _OWNED).exists() and _is_sound(directory / _PARTITION):
             return True
         (directory / _OWNED).touch()
@@ -41,9 +42,16 @@ def create(directory: Path | None) -> None:
 
 def prepare_peer(directory: Path | None) -> None:
     if directory is not None:
-        with _usable(directory):
+        with usable(directory):
             if not (directory / _OWNED).exists():
                 _remove_partitions(directory)
+
+
+def disk_is_full(directory: Path | None) -> Fatal:
+    return Fatal(
+        f"-r {directory}: the disk is full. Nothing is lost. Make room, or enlarge the volume, "
+        "and start again."
+    )
 
 
 def _is_sound(partition: Path) -> bool:
@@ -65,9 +73,11 @@ def _remove_partitions(directory: Path) -> None:
 
 
 @contextmanager
-def _usable(directory: Path) -> Iterator[None]:
+def usable(directory: Path) -> Iterator[None]:
     try:
         directory.mkdir(parents=True, exist_ok=True)
         yield
     except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise disk_is_full(directory) from None
         raise Fatal(f"-r {directory}: {error.strerror}. Give a writable directory.") from None

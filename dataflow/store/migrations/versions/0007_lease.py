@@ -1,4 +1,4 @@
-"""Changes for lease."""
+"""The writer's lease."""
 
 from dataflow.store.migrations import apply_sql_beside
 
