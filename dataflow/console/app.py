@@ -19,7 +19,7 @@ from dataflow.console import api, cookies, errors, web
 from dataflow.console.access import Gate
 from dataflow.console.background import Background
 from dataflow.console.database import Database
-from dataflow.console.pages import agents, cases, deciding, overview, search, sign_in
+from dataflow.console.pages import agents, cases, deciding, overview, rules, search, sign_in
 from dataflow.console.prefix import PrefixMiddleware
 from dataflow.console.reviews import Reviews
 from dataflow.console.settings import ConsoleSettings
@@ -51,8 +51,8 @@ def create(settings: ConsoleSettings, gate: Gate) -> FastAPI:
         with (
             closing(Database(settings)) as database,
             closing(Background(settings)) as background,
-            closing(Reviews(settings)) as reviews,
         ):
+            reviews = Reviews(settings, database)
             app.state.parts = web.Parts(settings, gate, database, background, reviews)
             yield
 
@@ -83,7 +83,7 @@ def create(settings: ConsoleSettings, gate: Gate) -> FastAPI:
     def worker_notice(request: Request) -> Response:
         return web.render(request, "worker_notice")
 
-    for pages in (overview, search, agents, cases, deciding):
+    for pages in (overview, search, agents, rules, cases, deciding):
         app.include_router(pages.router, include_in_schema=False, dependencies=for_pages)
 
     for kind in (HTTPException, RequestValidationError):

@@ -1,144 +1,136 @@
-"""A review: one person's decision on a case or a group, from its check to what became of it.
+"""A review: one person's decision, from its preview to what became of it.
 
-The work may wait on Kafka or on the worker, so it runs in the background and pages look in on it.
+It is kept in PostgreSQL and confirmed in the decision's own transaction. So any replica can go on
+with it, and it is carried out once, however often it is confirmed.
 """
 
 import secrets
-from collections import Counter, deque
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
-from threading import Event, Lock
-from typing import Literal
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-from dataflow.admin.amend.record import Author
-from dataflow.console import errors
+from msgspec import Struct, json
+
+from dataflow.console import errors, previews
+from dataflow.console.database import Database
+from dataflow.console.previews import Preview, Proposal
 from dataflow.console.settings import ConsoleSettings
-from dataflow.correction.cases import details, listing
-from dataflow.correction.cases.listing import Case
-from dataflow.correction.cases.plans import Planner
+from dataflow.correction.cases import details
 from dataflow.correction.cases.records import Plan
 from dataflow.correction.cases.service import CaseService
 from dataflow.correction.intake.checker import Refused
-from dataflow.store.connection import session
-from dataflow.store.rows import RowChange
-from dataflow.store.sql import queries
+from dataflow.store.connection import Connection, session
+from dataflow.store.sql import as_json, queries
 
-_SAMPLE = 20
-_CHUNK = 2_000
-_KEPT = 200
-_WORKER_SECONDS = 15
+_WORKER_SECONDS = 5
+_CHANGED = "what it would do has changed since you saw it; look again"
 
 
-@dataclass
-class Review:
-    author: Author
-    cause: str
-    action: Literal["accept", "edit", "drop"]
-    case: int | None = None  # None for the whole group
-    values: dict[str, str] = field(default_factory=dict)
-    suggestion: int = 1
-    versions: dict[int, int] = field(default_factory=dict)  # of the cases, as they were seen
-
-    id: str = field(default_factory=secrets.token_urlsafe)
-    stage: Literal["checking", "checked", "deciding", "waiting", "done"] = "checking"
-    at_rest: Event = field(default_factory=Event)
-    failure: str | None = None
-    total: int = 0
-    handled: int = 0
-    sample: list[Plan] = field(default_factory=list)
-    rows: list[RowChange] = field(default_factory=list)  # what the sample would do
-    refusals: Counter[str] = field(default_factory=Counter)  # by the check
-    results: Counter[tuple[str, str | None]] = field(default_factory=Counter)
-
-    def plans(self, planner: Planner, chosen: list[Case]) -> list[Plan]:
-        if self.action == "accept":
-            return planner.accept(chosen, self.suggestion)
-        return planner.fix(chosen, self.values) if self.action == "edit" else planner.drop(chosen)
+class Review(Struct):
+    id: str
+    proposal: Proposal
+    preview: Preview
+    is_confirmed: bool = False
+    decided: dict[int, int] = {}  # the cases, with the versions that it gave them
+    refusals: dict[str, int] = {}  # at its confirmation
 
 
 class Reviews:
-    def __init__(self, settings: ConsoleSettings) -> None:
-        self._settings = settings
-        self._recent: deque[Review] = deque(maxlen=_KEPT)
-        self._threads = ThreadPoolExecutor(8)
-        self._lock = Lock()
+    """Its methods raise Refused, having changed nothing."""
+
+    def __init__(self, settings: ConsoleSettings, database: Database) -> None:
+        self._settings, self._database = settings, database
 
     def find(self, review_id: str) -> Review | None:
-        return next((each for each in self._recent.copy() if each.id == review_id), None)
+        with self._database.session() as connection:
+            return _decoded(queries.find_review(connection, id=review_id))
 
-    def begin(self, review: Review, *, confirmed: bool) -> None:
-        """Unless it is `confirmed` already, it is only checked, and changes nothing."""
-        review.stage = "deciding" if confirmed else "checking"
-        self._recent.append(review)
-        self._threads.submit(self._run, _decide if confirmed else _check, review)
+    def check(self, proposal: Proposal) -> Review:
+        """Changes nothing but that the review is kept."""
+        with self.service() as service:
+            review = Review(secrets.token_urlsafe(), proposal, previews.of(service, proposal))
+            _save(service.connection, review)
+        return review
 
-    def confirm(self, review: Review) -> None:
-        """A second click does nothing."""
-        with self._lock:
-            if review.stage == "checked":
-                review.stage = "deciding"
-                review.at_rest.clear()
-                self._threads.submit(self._run, _decide, review)
+    def take(self, proposal: Proposal) -> tuple[Review, list[Plan]]:
+        """For what the person has seen already. It is only checked if there is more to be told."""
+        same_click = previews.digest(proposal)
+        with self.service() as service, service.connection.transaction():
+            if earlier := _decoded(queries.lock_review(service.connection, id=same_click)):
+                return earlier, []
+            preview = previews.of(service, proposal)
+            is_plain = preview.digests and not preview.warned
+            review = Review(same_click if is_plain else secrets.token_urlsafe(), proposal, preview)
+            plans = _carry_out(service, review) if is_plain else []
+            _save(service.connection, review)
+        return review, plans
 
-    def close(self) -> None:
-        """Blocks until what was confirmed has been carried out."""
-        self._threads.shutdown()
+    def confirm(self, review_id: str) -> list[Plan]:
+        with self.service() as service, service.connection.transaction():
+            review = _decoded(queries.lock_review(service.connection, id=review_id))
+            if review is None or review.is_confirmed:
+                return []
+            plans = _carry_out(service, review)
+            _save(service.connection, review)
+        return plans
 
-    def _run(self, work: Callable[[CaseService, Review], None], review: Review) -> None:
-        try:
-            with (
-                session(self._settings) as connection,
-                CaseService(connection, self._settings) as service,
-            ):
-                work(service, review)
-        except Exception as error:
-            review.failure = str(error) if isinstance(error, Refused) else errors.told(error)
-        with self._lock:
-            ready = review.stage == "checking" and review.versions and not review.failure
-            review.stage = "checked" if ready else "done"
-            review.at_rest.set()
+    def follow(self, plans: list[Plan]) -> None:
+        """Send the repairs now. It may wait on Kafka, and only saves time: any replica would."""
+        if any(plan.result == "repaired" for plan in plans):
+            try:
+                with (
+                    session(self._settings) as connection,
+                    CaseService(connection, self._settings) as service,
+                ):
+                    service.follow(plans, _WORKER_SECONDS)
+            except Exception as error:
+                errors.told(error)
 
-
-def _check(service: CaseService, review: Review) -> None:
-    """Leaves in `versions` the cases that can be decided."""
-    if review.case is None:
-        group = queries.open_cases(service.connection, cause=review.cause, after=0, limit=None)
-        review.versions = dict(group)
-    sound: list[int] = []
-    refusals = Counter[str]()
-    for plans in _planned(service, review):
-        decided = [plan for plan in plans if plan.decision]
-        sound += [plan.case.id for plan in decided]
-        refusals.update(plan.detail for plan in plans if plan.detail)
-        review.sample = (review.sample + decided)[:_SAMPLE]
-    review.rows = details.rows_after(service.connection, review.sample)
-    review.versions, review.refusals = {case: review.versions[case] for case in sound}, refusals
-
-
-def _decide(service: CaseService, review: Review) -> None:
-    decided: list[Plan] = []
-    for plans in _planned(service, review):
-        service.decide(plans, review.author)
-        decided += plans
-        review.results = review.results + _tally(plans)  # a new one, since a page may be reading
-    review.stage, review.versions = "waiting", {}
-    service.follow(decided, _WORKER_SECONDS)
-    review.results = _tally(decided)
+    @contextmanager
+    def service(self) -> Iterator[CaseService]:
+        with (
+            self._database.session() as connection,
+            connection.unhurried(),
+            CaseService(connection, self._settings) as service,
+        ):
+            yield service
 
 
-def _planned(service: CaseService, review: Review) -> Iterator[list[Plan]]:
-    """A case that has changed since it was seen is refused, with word of who changed it."""
-    planner, ids = Planner(service, review.author), list(review.versions)
-    review.total, review.handled = len(ids), 0
-    for start in range(0, len(ids), _CHUNK):
-        chosen = listing.get(service.connection, ids[start : start + _CHUNK])
-        changed = [case for case in chosen if case.version != review.versions[case.id]]
-        words = listing.last_words(service.connection, [case.id for case in changed])
-        plans = review.plans(planner, [case for case in chosen if case.id not in words])
-        yield plans + [Plan(case, detail=words[case.id]) for case in changed]
-        review.handled += len(chosen)
+def results(connection: Connection, review: Review) -> Counter[tuple[str, str | None]]:
+    """How its cases stand now, each with a remark or None."""
+    now = list(queries.case_states(connection, ids=list(review.decided)))
+    remarks = details.remarks(connection, [case for case, _, state, _ in now if state == "applied"])
+    found = Counter((state, remarks.get(case, doubt)) for case, _, state, doubt in now)
+    found.update({("refused", why): number for why, number in review.refusals.items()})
+    return found
 
 
-def _tally(plans: list[Plan]) -> Counter[tuple[str, str | None]]:
-    return Counter((each.result, each.detail) for each in plans)
+def _carry_out(service: CaseService, review: Review) -> list[Plan]:
+    """Only what its preview showed."""
+    proposal, seen = review.proposal, review.preview.digests
+    effect = previews.effect_of(service, proposal)
+    if proposal.mapping:
+        plans = [plan for plan in effect.plans if plan.decision]
+        if effect.lines != review.preview.notes or {p.case.id for p in plans} - seen.keys():
+            raise Refused("More has come since the preview, so nothing was changed. Ask again.")
+    else:
+        plans = [
+            plan
+            if not plan.decision or previews.digest_of(plan) == seen[plan.case.id]
+            else Plan(plan.case, detail=_CHANGED)
+            for plan in effect.plans
+            if plan.case.id in seen
+        ]
+        service.decide(plans, proposal.author)
+    review.is_confirmed = True
+    review.decided = {p.case.id: p.case.version + 1 for p in plans if p.result != "refused"}
+    review.refusals = Counter(p.detail or "" for p in plans if p.result == "refused")
+    return plans
+
+
+def _save(connection: Connection, review: Review) -> None:
+    queries.save_review(connection, id=review.id, review=as_json(review))
+
+
+def _decoded(text: str | None) -> Review | None:
+    return json.decode(text, type=Review) if text else None

@@ -20,6 +20,7 @@ from dataflow.console.tokens import Person
 from dataflow.correction.intake.drafts import FIELDS
 from dataflow.correction.intake.letters import is_repair
 from dataflow.domain import values
+from dataflow.domain.facts import KINDS
 from dataflow.domain.totals import COUNTERS
 
 PAGE = 50
@@ -35,7 +36,7 @@ templates = jinja2.Environment(
 )
 templates.filters |= {each.__name__: each for each in wording.FILTERS}
 templates.tests["repair"] = is_repair
-templates.globals.update(COUNTERS=COUNTERS, FIELDS=FIELDS, PAGE=PAGE)
+templates.globals.update(COUNTERS=COUNTERS, FIELDS=FIELDS, KINDS=KINDS, PAGE=PAGE)
 
 
 class Parts(NamedTuple):

@@ -32,6 +32,16 @@ def step(after: int | Decimal, before: int | Decimal = 0) -> str:
     return f"{'+' * (change > 0)}{figure(change)}" if change else ""
 
 
+def amount(text: str | None) -> str:
+    """An event's amount, which is kept as text."""
+    return figure(Decimal(text)) if text else ""
+
+
+def pair(value: str) -> tuple[str, str]:
+    """An option of a list that is shown as it is."""
+    return value, value
+
+
 def moment(at: datetime | None) -> str:
     return at.astimezone(UTC).isoformat(" ")[:16] if at else ""
 
@@ -67,4 +77,18 @@ def id_url(value: str, kind: str) -> str:
     return f"/search?{urlencode({'q': value})}"
 
 
-FILTERS = (figure, step, moment, age, percent, counted, label, problem, headline, group_url, id_url)
+FILTERS = (
+    amount,
+    pair,
+    figure,
+    step,
+    moment,
+    age,
+    percent,
+    counted,
+    label,
+    problem,
+    headline,
+    group_url,
+    id_url,
+)

@@ -11,6 +11,7 @@ from tests.support.waiting import PATIENCE_SECONDS, wait_for
 from tests.support.worker import Worker
 
 PEOPLE = {"Ann Lee": "reviewer", "Bob": "reviewer", "Rita": "reader"}
+_HIDDEN = ("csrf_token", "version", "next", "listed", "total", "latest")
 TOKENS = {name: uuid4().hex for name in PEOPLE}
 
 
@@ -44,7 +45,7 @@ class Visitor(httpx.Client):
     def form(self, page):
         """The hidden fields of a page's forms."""
         fields = re.findall(r'<input[^>]* name="(\w+)"[^>]* value="([^"]*)"', page.text)
-        return {name: value for name, value in fields if name in ("csrf_token", "version", "next")}
+        return {name: value for name, value in fields if name in _HIDDEN}
 
     def submit(self, page, **fields):
         """Posts a page's form to it, and waits out any work that this starts."""

@@ -87,8 +87,8 @@ def test_the_api_gives_exact_amounts_and_describes_itself(site, deal):
 def test_an_edit_is_checked_and_shown_before_it_is_sent(site, spoiled):
     (deal, url), ann = spoiled.one, site.visitor("Ann Lee")
     page = ann.get(url)
-    assert "would refuse that value" in ann.submit(page, action="edit", TenantId="nowhere").text
-    assert "still invalid" in ann.submit(page, action="edit").text
+    assert "must be a whole id" in ann.submit(page, action="edit", TenantId="nowhere").text
+    assert "it needs a value" in ann.submit(page, action="edit").text
     preview = ann.submit(page, action="edit", TenantId=str(deal.tenant))
     assert "+70.00" in preview.text
     assert site.deployment.row(deal) is None
@@ -225,7 +225,10 @@ def test_a_conflict_can_replace_the_ledgers_fact(site, spoiled):
 def test_an_unknown_status_has_a_case_that_keeps_its_time_when_it_is_mended(site, deal):
     [url] = site.filed(site.unknown(deal.paid(), "<Payed>", OccurredAt=MARCH))
     ann = site.visitor("Ann Lee")
-    assert "cases map" in ann.get("/cases/group", params={"cause": "ToStatus.unknown=<Payed>"}).text
+    assert (
+        "/cases/rules?field=ToStatus"
+        in ann.get("/cases/group", params={"cause": "ToStatus.unknown=<Payed>"}).text
+    )
     page = ann.get(url)
     assert "&lt;Payed&gt;" in page.text
     assert (

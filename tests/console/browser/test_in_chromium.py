@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 
 from tests.console.browser.tabs import press, sign_in
 from tests.console.site import launch
+from tests.correction.samples import money
 from tests.support.events import ABSENT, created
 
 
@@ -111,3 +112,35 @@ def test_with_no_file_its_printed_token_signs_in_and_with_no_tables_it_says_so(
         press(tab, "Enter")
         expect(tab.get_by_role("alert")).to_contain_text("agent-performance init")
         assert tab.goto(f"{url}/healthz").status == 200
+
+
+def test_a_mistake_is_told_beside_its_field_and_a_decision_is_undone_by_keyboard(site, tab, deal):
+    site.record(deal)
+    paid = site.spoil(deal.paid(), **money("7,000"))
+    url, conflict, _ = site.filed(paid, *(site.spoil(deal.but(amount=n)) for n in (1, 2)))
+    assert site.launch_corrector(stop_at_end="true", correction_model="off").wait() == 0
+    sign_in(tab, "Ann Lee")
+    tab.goto(url)
+    tab.keyboard.press("e")
+    tab.keyboard.type("much")
+    press(tab, "Enter")  # it checks the edit, although an Accept comes first on the page
+    expect(tab.locator("label .mistake")).to_contain_text("Write an amount")
+    check_fit(tab, "mistake")
+
+    tab.get_by_label("Note").fill("asked the agency")
+    tab.get_by_role("button", name="Accept").last.dblclick()
+    expect(tab.locator("main")).to_contain_text("Created fact has another amount")
+    check_fit(tab, "warning")
+    press(tab, "y")
+    expect(tab.locator("#outcome")).to_contain_text("The ledger has the fact")
+    press(tab, "z")
+    check_fit(tab, "undo")
+    press(tab, "y")
+    expect(tab.locator("#outcome")).to_contain_text("open again")
+    assert site.deployment.row(deal).paid == 0
+
+    pages = {"rivals": conflict, "search-cases": "/cases/search", "rules": "/cases/rules"}
+    for name, page in (pages | {"filtered": "/history?q=asked"}).items():
+        tab.goto(page)
+        check_fit(tab, name)
+    expect(tab.locator("main")).to_contain_text("note: asked the agency")

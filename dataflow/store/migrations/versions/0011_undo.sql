@@ -22,5 +22,5 @@ CREATE INDEX ON rewards.agent_performance_decisions (decided_at);
 CREATE TABLE rewards.agent_performance_reviews (
     id text PRIMARY KEY,
     made_at timestamptz NOT NULL DEFAULT now(),
-    review jsonb
+    review json
 );
