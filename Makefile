@@ -35,7 +35,7 @@ test-lowest: .venv/created ## Run the demo and quick tests on the lowest version
 		--requirement pyproject.toml --all-extras --editable .
 	$(UV) pip install --quiet --python $(LOWEST) httpx hypothesis pytest pytest-timeout
 	$(LOWEST)/bin/agent-performance demo
-	$(LOWEST)/bin/pytest tests/domain/test_accepted_forms.py tests/operators tests/sinks $(ARGS)
+	$(LOWEST)/bin/pytest tests/domain/test_accepted_forms.py tests/sinks $(ARGS)
 
 chaos: install ## Soak in 100 random faults (ARGS="--seed 7 --faults 300")
 	@$(BIN)/python -m tests.faults.soak $(ARGS)

@@ -17,15 +17,16 @@ _TUNING = {
     "linger.ms": 20,  # for full batches; the last one is flushed, so nothing waits for this
     "message.timeout.ms": 10_000,
     "message.max.bytes": 2**24,  # let the broker be the judge
-    "enable.idempotence": True,
 }
 
 
 class Sender:
     """For one thread at a time. A record that is reported as failed may still have arrived."""
 
-    def __init__(self, settings: KafkaSettings, topic: str) -> None:
+    def __init__(self, settings: KafkaSettings, topic: str, *, in_order: bool = True) -> None:
+        """`in_order` holds through retries, and delays the first record by half a second."""
         self._settings, self._topic = settings, topic
+        self._tuning = _TUNING | {"enable.idempotence": in_order}
         self._producer: Producer | None = None
 
     def send(self, records: Sequence[Record]) -> None:
@@ -35,7 +36,7 @@ class Sender:
 
     def attempt(self, records: Sequence[Record]) -> dict[int, KafkaError]:
         """Blocks until each is acknowledged or has failed. Returns the failures, by index."""
-        producer = self._producer or clients.producer(self._settings, _TUNING)
+        producer = self._producer or clients.producer(self._settings, self._tuning)
         self._producer = None  # some errors are the end of an idempotent producer
         try:
             failures = self._produce(producer, records)

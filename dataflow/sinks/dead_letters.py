@@ -32,7 +32,7 @@ _SAME_MESSAGE = ("dlq.topic", "dlq.partition", "dlq.offset", "dlq.timestamp")
 class DeadLetters:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._sender = Sender(settings, settings.dlq_topic)
+        self._sender = Sender(settings, settings.dlq_topic, in_order=False)
         self._turn = Lock()  # the workers of a process share this
 
     @guarded
