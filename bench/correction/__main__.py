@@ -6,6 +6,7 @@ import click
 
 from bench.correction import flood as flooding
 from bench.correction.faults import KINDS
+from bench.correction.later_faults import LATER_KINDS
 from bench.correction.quality import measure
 from dataflow.cli.conventions import print_table
 
@@ -20,7 +21,7 @@ def main(context: click.Context, seed: int, cases: int) -> None:
     """Wrong repairs and people's work, on synthetic faults. Exits 1 if a target is missed."""
     if context.invoked_subcommand:
         return
-    scores = measure(seed, cases, KINDS)
+    scores = measure(seed, cases, KINDS | LATER_KINDS)
     for name in ("model", "model, offers reviewed"):
         rows = [(kind, *_cells(n)) for kind, n in sorted(scores[name].kinds.items())]
         print_table(f"By kind of fault: {name}", ("Fault", *_HEADERS), rows)
@@ -32,6 +33,8 @@ def main(context: click.Context, seed: int, cases: int) -> None:
             for _, n in sorted(scores["model"].calibration.items())
         ],
     )
+    rows = [(name, *_cells(score.total(LATER_KINDS))) for name, score in scores.items()]
+    print_table("Kinds that were written after the corrector", ("Stages", *_HEADERS), rows)
     totals = {name: score.total() for name, score in scores.items()}
     rows = [(name, *_cells(n)) for name, n in totals.items()]
     print_table("All cases, on synthetic data", ("Stages", *_HEADERS), rows)
@@ -68,7 +71,7 @@ def _conclude(context: click.Context, targets: dict[str, bool]) -> None:
 
 def _cells(n: Counter) -> tuple[object, ...]:
     decisions, first = (
-        round(1000 * n["decisions"] / n["cases"]),
+        round(1000 * n["decisions"] / max(n["cases"], 1)),
         _share(n["first_right"], n["seen"]),
     )
     return n["cases"], n["wrong"], n["wrong_as_approved"], decisions, first

@@ -83,6 +83,11 @@ class Spoilt:
     siblings: list[Fact]  # what reaches the ledger, before the dead letter or after it
     value: bytes
     kind: str = ""
+    of: Fact | None = None  # what a message that should be dropped passes for
+
+    @property
+    def sent(self) -> Fact | None:
+        return self.truth or self.of
 
 
 def payload(fact: Fact) -> dict:
@@ -131,7 +136,7 @@ class Event:
         return self.random.choice(wrong)
 
 
-def _creation(world: World) -> Event:
+def creation(world: World) -> Event:
     return Event(world, lambda fact: fact.kind == CREATED)
 
 
@@ -161,14 +166,14 @@ def _decimal_comma(world: World) -> Spoilt:
 
 
 def _slashed_date(world: World) -> Spoilt:
-    event = _creation(world)
+    event = creation(world)
     order = world.random.choice(("%d/%m", "%m/%d"))
     text = event.local_time(f"{order}/%Y %H:%M:%S +03:00")
     return event.but(DealCompletedAt=text)
 
 
 def _dotnet_date(world: World) -> Spoilt:
-    event = _creation(world)
+    event = creation(world)
     return event.but(DealCompletedAt=f"/Date({event.fact.completed_at.timestamp():.0f}000+0300)/")
 
 
@@ -179,17 +184,17 @@ def _cut_and_resent(world: World) -> Spoilt:
 
 
 def _typo(world: World) -> Spoilt:
-    event = _creation(world).alone()
+    event = creation(world).alone()
     return event.but(AgentUserId=event.typo(event.fact.agent_user_id))
 
 
 def _typo_of_newcomer(world: World) -> Spoilt:
-    event = _creation(world).alone(agent_user_id=world.new_id())
+    event = creation(world).alone(agent_user_id=world.new_id())
     return event.but(AgentUserId=event.typo(event.fact.agent_user_id))
 
 
 def _changed_agency(world: World) -> Spoilt:
-    return _creation(world).alone(tenant_id=world.random.choice(world.tenants)).but(TenantId=None)
+    return creation(world).alone(tenant_id=world.random.choice(world.tenants)).but(TenantId=None)
 
 
 def _status_code(world: World) -> Spoilt:
@@ -203,17 +208,17 @@ def _reason_code(world: World) -> Spoilt:
 
 
 def _no_offset(world: World) -> Spoilt:
-    event = _creation(world)
+    event = creation(world)
     return event.but(DealCompletedAt=event.local_time("%Y-%m-%dT%H:%M:%S"))
 
 
 def _renamed_agent(world: World) -> Spoilt:
-    event = _creation(world).alone()
+    event = creation(world).alone()
     return event.but(AgentUserId=None, RealtorId=event.fact.agent_user_id)
 
 
 def _renamed_date(world: World) -> Spoilt:
-    event = _creation(world)
+    event = creation(world)
     return event.but(DealCompletedAt=None, ClosedOn=event.fact.completed_at.isoformat())
 
 

@@ -5,7 +5,7 @@ person takes the open cases in turn, and each is first tried again with what has
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from itertools import islice
 from random import Random
@@ -68,7 +68,7 @@ class Score:
     kinds: defaultdict[str, Counter] = field(default_factory=lambda: defaultdict(Counter))
     calibration: defaultdict[int, Counter] = field(default_factory=lambda: defaultdict(Counter))
 
-    def total(self, kinds: object = None) -> Counter:
+    def total(self, kinds: Collection[str] = ()) -> Counter:
         return sum((n for kind, n in self.kinds.items() if not kinds or kind in kinds), Counter())
 
 
@@ -109,7 +109,7 @@ class _Team:
     def clear(self, wave: list[Case]) -> None:
         waiting = wave
         for arrived in (wave[::2], wave):
-            self.ledger = Evidence({c.truth.accrual_id: c.siblings for c, _ in arrived if c.truth})
+            self.ledger = Evidence({c.sent.accrual_id: c.siblings for c, _ in arrived if c.sent})
             waiting = [each for each in waiting if not self.attempt(*each).decision]
         for at, (case, reading) in enumerate(waiting, 1):
             if not (found := self.attempt(case, reading)).decision:
@@ -172,13 +172,14 @@ class _Team:
 
 
 def letter(case: Spoilt) -> Letter:
-    is_change = case.truth is not None and case.truth.kind != CREATED
+    sent = case.sent
+    is_change = sent is not None and sent.kind != CREATED
     topic = DEFAULT_TOPICS.status_topic if is_change else DEFAULT_TOPICS.created_topic
     headers = {"dlq.topic": topic.encode(), "dlq.partition": b"0", "dlq.offset": b"0"}
-    if case.truth:
-        headers["MessageId"] = case.truth.message_id.encode()
-        headers["OccurredAt"] = case.truth.occurred_at.isoformat().encode()
-    key = case.truth and case.truth.accrual_id.encode()
+    if sent:
+        headers["MessageId"] = sent.message_id.encode()
+        headers["OccurredAt"] = sent.occurred_at.isoformat().encode()
+    key = sent and sent.accrual_id.encode()
     return Letter(0, 0, 0, key, case.value, headers)
 
 
