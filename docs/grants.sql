@@ -79,4 +79,12 @@ GRANT UPDATE (to_study) ON agent_performance_decisions TO :"corrector";
 GRANT SELECT ON agent_performance_lessons TO :"corrector", :"console", :"reader";
 GRANT INSERT ON agent_performance_lessons TO :"corrector";
 
+-- Noticing suspect amounts.
+GRANT SELECT, INSERT, UPDATE
+    ON agent_performance_suspects, agent_performance_amount_windows,
+       agent_performance_suspect_position
+    TO :"corrector";
+GRANT SELECT ON agent_performance_suspects, agent_performance_amount_windows
+    TO :"console", :"reader";
+
 COMMIT;

@@ -5,6 +5,7 @@ from collections import Counter
 import click
 
 from bench.correction import flood as flooding
+from bench.correction import suspects as suspecting
 from bench.correction.faults import KINDS
 from bench.correction.later_faults import LATER_KINDS
 from bench.correction.quality import measure
@@ -61,6 +62,25 @@ def flood(letters: int) -> None:
     rows = [(name, f"{taken:.1f}", round(letters / taken)) for name, taken in seconds.items()]
     title = f"{letters:,} dead letters, from the corrector's launch"
     print_table(title, ("Until all are", "Seconds", "A second"), rows)
+
+
+@main.command()
+@click.option("--seed", type=int, default=1001, show_default=True)
+@click.option("--accruals", type=click.IntRange(1_000), default=200_000, show_default=True)
+@click.option("--spread", type=click.FloatRange(0, 3), default=0.7, show_default=True)
+@click.pass_context
+def suspects(context: click.Context, seed: int, accruals: int, spread: float) -> None:
+    """How many amounts that are 100 times off get a case, and how many others do."""
+    n = suspecting.measure(seed, accruals, spread)
+    alarms = 10_000 * n["false alarms"] / n["sound"]
+    row = (n["wrong"], _share(n["caught"], n["wrong"]), n["sound"], f"{alarms:.2f}")
+    headers = ("Wrong amounts", "Caught", "Sound amounts", "False alarms in 10,000")
+    print_table("Suspects, on synthetic data", headers, [row])
+    targets = {
+        "95% caught": n["caught"] >= 0.95 * n["wrong"],
+        "at most 2 false alarms in 10,000": alarms <= 2,
+    }
+    _conclude(context, targets)
 
 
 def _conclude(context: click.Context, targets: dict[str, bool]) -> None:

@@ -31,7 +31,7 @@ encode = msgspec.json.Encoder(decimal_format="number").encode
 class World:
     """Agencies differ in size, currency and level of pay. Amounts are log-normal around that."""
 
-    def __init__(self, seed: int) -> None:
+    def __init__(self, seed: int, spread: float = 0.7) -> None:
         self.random = random = Random(seed)
         self._counter, self._clock = random.getrandbits(127), 1_767_225_600_000
         self.tenants = [self.new_id() for _ in range(TENANTS)]
@@ -42,7 +42,7 @@ class World:
             (self.new_id(), random.choices(self.tenants, sizes, k=1 + (number % 5 == 0)))
             for number in range(AGENTS)
         ]
-        self.spread = 0.7
+        self.spread = spread
         self.history = [self.accrual() for _ in range(HISTORY)]
 
     def new_id(self) -> str:

@@ -176,6 +176,7 @@ def map_values(
     Examples:
       agent-performance cases map ToStatus Payed Paid --dry-run
       agent-performance cases map CancelReason DealFellThrough DealCancelled
+      agent-performance cases map TenantId OLD-GUID NEW-GUID --dry-run
       agent-performance cases map CurrencyId RUR RUB
       agent-performance cases map CurrencyId RUR --remove
     """
@@ -242,7 +243,7 @@ def _decide(
         plans = plan(Planner(service, author), chosen)
         decided = sum(each.decision is not None for each in plans)
         # Dead letters that were named one by one need no second look.
-        is_plain = ids and not undoing and not any(case.is_conflict for case in chosen)
+        is_plain = ids and not undoing and not any(c.is_conflict or c.is_suspect for c in chosen)
         asks = not yes and decided > 0 and not is_plain
         if dry_run or (asks and not as_json):
             rows = details.rows_after(connection, plans)

@@ -13,7 +13,7 @@ from dataflow.cli.case_options import (
 )
 from dataflow.cli.conventions import cell, json_option, print_json, print_table
 from dataflow.cli.parameters import CASE_ID, CAUSE
-from dataflow.correction.cases import details, listing
+from dataflow.correction.cases import details, listing, suspects
 from dataflow.correction.cases.details import CaseDetails
 from dataflow.correction.cases.listing import STATES, UNFINISHED, Case, PastDecision, State
 from dataflow.correction.intake.drafts import ACCRUAL, AGENT, FIELDS, KIND, Change
@@ -64,6 +64,7 @@ def list_cases(
             groups = listing.groups(connection, states, dead_letters=dead_letters)
         else:
             found = listing.page(connection, group, states, dead_letters=dead_letters, limit=limit)
+        shared = suspects.descriptions(connection)
     found = found if amounts else details.masked(found)
     if as_json:
         print_json(groups or found)
@@ -73,6 +74,10 @@ def list_cases(
             for g in groups
         ]
         print_table("Cases", ("Cause", "State", "Cases", "Oldest", "Newest", "First case"), rows)
+        listed = [
+            (g.cause, shared[g.cause]) for g in groups if g.cause in shared and g.state == "open"
+        ]
+        print_table("Suspect amounts, which count until they are dropped", ("Cause", ""), listed)
     elif found:
         title = (
             f"The {'latest' if search else 'oldest'} {limit:,}" if len(found) == limit else "Cases"
@@ -182,6 +187,8 @@ def _print_details(found: CaseDetails) -> None:
     _print_decisions(found.decisions)
     if case.state == "open" and case.is_conflict:
         click.echo("`accept` puts this event into the ledger; `drop` keeps the ledger's fact.")
+    elif case.state == "open" and case.is_suspect:
+        click.echo("`accept` confirms the amount; `drop` voids the fact.")
     elif case.state == "open" and case.reason == f"{KIND}.unknown":
         click.echo("`map ToStatus OLD NEW` counts every event with this status, past and future.")
 

@@ -6,7 +6,7 @@ from dataflow.admin.amend.record import Author
 from dataflow.cli.case_decisions import print_preview, print_results
 from dataflow.cli.case_options import amounts_option, by_option, open_service
 from dataflow.cli.conventions import cell, confirm, json_option, print_json, print_table, yes_option
-from dataflow.correction.cases import details, learned
+from dataflow.correction.cases import details, learned, suspects
 from dataflow.correction.model.lessons import ACCURACY, CONFIDENCE
 
 _WAIT_SECONDS = 30
@@ -42,6 +42,8 @@ def model(
         connection, author = service.connection, Author(by, note)
         if rule is None:
             _print_record(learned.kinds(connection), as_json=as_json)
+            for line in suspects.unchecked(connection):
+                click.echo(cell(line), err=as_json)
             return
         plans = learned.preview(service, rule, author)
         kind, offer = learned.named(connection, rule)

@@ -8,6 +8,7 @@ event, repair it and send it to be processed again, or hand it on to the next.
     unknown statuses ─┘               │        │        │
                                       └────────┴────────┴─► corrected topic, or dropped
 
+Intake also gives a case to each new fact whose amount is suspect. Only a person decides those.
 A case that is left open comes round again when a new fact, lesson or mapping bears on it.
 Cases and DLQ positions are in PostgreSQL, so this flow needs no recovery directory.
 """
@@ -32,6 +33,7 @@ from dataflow.correction.intake.failures import caught, in_parts
 from dataflow.correction.rules.evidence import rules_for
 from dataflow.correction.rules.repairs import Rules
 from dataflow.correction.settings import NEEDS_EXTRA, CorrectionSettings, has_model
+from dataflow.correction.suspects.watch import Watch
 from dataflow.errors import Unavailable
 from dataflow.store import cases, schema
 from dataflow.store.connection import connect, translated
@@ -71,6 +73,7 @@ class Corrector:
         self._rules: Rules
         self._commit = 0  # up to which new facts have woken cases
         self._meter = metrics.Meter()
+        self.suspects = Watch()
         self._learner = _learner(settings)
         self._patiently(lambda service: service.filing.dlq.create_own_topics())
 
@@ -129,6 +132,9 @@ class Corrector:
             with connection.transaction():
                 in_parts("study", connection, study, service.take_to_study())
             learner.read_lessons(connection)
+        with caught("suspects") as failure:
+            self.suspects.turn(connection, service.commit, hurry=self.settings.stop_at_end)
+        self.suspects.is_behind &= not failure
         self._meter.read(connection, self.unread)
         due = listing.due(connection, BATCH)
         return service.batch(due, self._needs_letter) if due else None
@@ -212,7 +218,7 @@ class _Intake(DynamicSource[Batch], StatelessSourcePartition[Batch]):
         self._batch = corrector.intake()
         if self._batch or corrector.unread:
             self._pause = 0
-        elif corrector.settings.stop_at_end:
+        elif corrector.settings.stop_at_end and not corrector.suspects.is_behind:
             raise StopIteration
         else:
             # An idle corrector takes about a tenth of the database's time at most.

@@ -282,3 +282,28 @@ tests:
       - eval_time: 30m
         expr: *firing
         exp_samples: []
+
+  - name: a group of suspect amounts is one alert, which says what they share
+    interval: 1m
+    input_series:
+      - series: rewards_correction_suspect_cases{cause="Suspect.high", what="about 80 times the usual"}
+        values: 3 stale
+      - series: rewards_correction_suspect_cases{cause="Suspect.high", what="about 100 times the usual"}
+        values: _ 40 stale
+    promql_expr_test:
+      - eval_time: 1m
+        expr: count by (alertname) (ALERTS{alertname="AgentPerformanceSuspectAmounts"})
+        exp_samples:
+          - {labels: '{alertname="AgentPerformanceSuspectAmounts"}', value: 1}
+    alert_rule_test:
+      - eval_time: 1m
+        alertname: AgentPerformanceSuspectAmounts
+        exp_alerts:
+          - exp_labels: {severity: warning, cause: Suspect.high}
+            exp_annotations:
+              summary: Amounts that count are far from the usual.
+              description: 40 of them are about 100 times the usual.
+              runbook_url: docs/correction.md#suspect-amounts
+      - eval_time: 2m
+        alertname: AgentPerformanceSuspectAmounts
+        exp_alerts: []

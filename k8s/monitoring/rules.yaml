@@ -157,6 +157,18 @@ spec:
             summary: A dead letter or a conflict has waited over a day for a decision.
             runbook_url: docs/runbooks/dead-letters.md#old-cases
 
+        - alert: AgentPerformanceSuspectAmounts
+          # `what` changes as a group grows, so it is looked up and is no part of the alert's identity.
+          expr: max by (namespace, cause) (rewards_correction_suspect_cases) > 0
+          labels:
+            severity: warning
+          annotations:
+            summary: Amounts that count are far from the usual.
+            description: >-
+              {{ $value }} of them are
+              {{ range printf "rewards_correction_suspect_cases{cause=%q}" $labels.cause | query }}{{ .Labels.what }}.{{ end }}
+            runbook_url: docs/correction.md#suspect-amounts
+
         - alert: AgentPerformanceRepairSuperseded
           expr: |
             sum by (namespace) (

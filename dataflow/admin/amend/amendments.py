@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
-from typing import Literal
+from typing import Literal, Protocol
 
 from msgspec import Struct, field, structs
 
@@ -171,13 +171,18 @@ class Reversal(Struct):
                 plan.touched.append(("withdrawn", fact))
             elif new != fact:
                 plan.edits.append((fact, new))
-                plan.touched.append(("superseded", fact))
+                is_restored = structs.replace(new, voided=True) == fact
+                plan.touched.append(("restored" if is_restored else "superseded", fact))
                 plan.touched += [("voided", new)] * new.voided
         plan.closed_conflicts, plan.reopened_conflicts = self.closed, self.reopened
         plan.touched += [("reopened", conflict) for conflict, _ in self.reopened]
 
 
-AnyAmendment = Amendment | ReasonMapping | Dating | Reversal
+class AnyAmendment(Protocol):
+    @property
+    def action(self) -> str: ...
+
+    def plan(self, connection: Connection, plan: Plan) -> None: ...
 
 
 class _NothingToDo(Exception):

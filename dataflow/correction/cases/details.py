@@ -7,11 +7,20 @@ from msgspec import Struct, structs
 
 from dataflow.admin.amend import amendments, effects
 from dataflow.admin.amend.record import Author
-from dataflow.correction.cases import listing, settling, undoing
+from dataflow.correction.cases import listing, settling, suspects, undoing
 from dataflow.correction.cases.listing import Case, PastDecision
 from dataflow.correction.cases.records import Plan
 from dataflow.correction.intake.checker import Checker
-from dataflow.correction.intake.drafts import ACCRUAL, AMOUNT, KIND, Change, Fault, Fields, terms_of
+from dataflow.correction.intake.drafts import (
+    ACCRUAL,
+    AMOUNT,
+    KIND,
+    Change,
+    Fault,
+    Fields,
+    fact_of,
+    terms_of,
+)
 from dataflow.correction.intake.letters import is_repair
 from dataflow.correction.rules import evidence
 from dataflow.domain.facts import KINDS
@@ -50,12 +59,15 @@ def of(connection: Connection, case_id: int) -> CaseDetails:
     return CaseDetails(case, shown, listing.decisions_of(connection, [case_id]), rivals)
 
 
-def preview(connection: Connection, events: Sequence[Fields]) -> list[RowChange]:
+def preview(
+    connection: Connection, events: Sequence[Fields], voided: Sequence[Case] = ()
+) -> list[RowChange]:
     """What the rows would become. Of two events that state one fact, the first counts."""
     distinct = {(terms[ACCRUAL], terms[KIND]): terms for terms in reversed(events)}.values()
     with snapshot(connection):
         worker = Checker(meanings=mappings.meanings(connection))
-        return effects.of(connection, list(map(worker.fact, distinct))).rows
+        gone = [structs.replace(fact_of(case.fields), voided=True) for case in voided]
+        return effects.of(connection, [*map(worker.fact, distinct), *gone]).rows
 
 
 def rows_after(connection: Connection, plans: Sequence[Plan]) -> list[RowChange]:
@@ -64,7 +76,8 @@ def rows_after(connection: Connection, plans: Sequence[Plan]) -> list[RowChange]
     if undone := [case for case, made in decided if made.action == "undo"]:
         reversal = undoing.Undoing(connection, undone, Author("preview", None)).amendment
         return amendments.preview(connection, reversal).rows
-    return preview(connection, [e.fields for _, e in decided if e.action in ("repair", "amend")])
+    events = [made.fields for _, made in decided if made.action in ("repair", "amend")]
+    return preview(connection, events, suspects.voiding(plans))
 
 
 def remarks(connection: Connection, applied: Sequence[int]) -> dict[int, str]:

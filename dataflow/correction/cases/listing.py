@@ -7,7 +7,7 @@ from typing import Any, Final, Literal, get_args
 from msgspec import Struct, structs
 
 from dataflow.correction.intake.drafts import Draft, Fields, differences, terms_of
-from dataflow.correction.rules.decisions import Decision, Suggestion
+from dataflow.correction.rules.decisions import SUSPECT, Decision, Suggestion
 from dataflow.domain.facts import Fact
 from dataflow.domain.origin import Origin
 from dataflow.domain.values import respell_guid
@@ -68,6 +68,10 @@ class Case(Struct):
         return is_there and not (
             self.is_conflict and differences(self.draft.fields, terms_of(fact))
         )
+
+    @property
+    def is_suspect(self) -> bool:
+        return self.reason == SUSPECT
 
     @property
     def is_conflict(self) -> bool:

@@ -4,12 +4,12 @@ from msgspec import Struct, structs
 
 from dataflow.admin.amend import amendments, late_facts
 from dataflow.admin.amend.record import Author
-from dataflow.correction.cases import filing, listing, records
+from dataflow.correction.cases import filing, listing, records, references
 from dataflow.correction.cases.records import Plan
 from dataflow.correction.cases.service import CaseService
 from dataflow.correction.intake import privacy
 from dataflow.correction.intake.checker import Checker, Refused
-from dataflow.correction.intake.drafts import CURRENCY, KIND, REASON, Change, terms_of
+from dataflow.correction.intake.drafts import KIND, REASON, Change, terms_of
 from dataflow.correction.rules.decisions import Action, Decision
 from dataflow.correction.rules.evidence import rules_for
 from dataflow.correction.rules.repairs import MAPPABLE
@@ -41,8 +41,13 @@ def change(service: CaseService, field: str, old: str, new: str | None, author: 
         raise Refused("The outdated value must be a word, a number or a GUID.") from None
     # The worker itself maps the names of statuses and reasons. A code makes a dead letter.
     is_name = field in (KIND, REASON) and Checker().passes(REASON, old) is not None
-    with connection.unhurried(), runs.amending(connection) if is_name else connection.transaction():
-        new = new if new is None else _meaning(service, field, code, new, is_name=is_name)
+    is_reference = references.is_one(field, code)
+    amends = is_name or is_reference
+    with connection.unhurried(), runs.amending(connection) if amends else connection.transaction():
+        if new is not None and is_reference:
+            new = references.checked(service, field, code, new)
+        elif new is not None:
+            new = _meaning(service, field, code, new, is_name=is_name)
         earlier = [
             each
             for each in mappings.listed(connection)
@@ -58,7 +63,11 @@ def change(service: CaseService, field: str, old: str, new: str | None, author: 
         now = f"means {new}" if new else "is no longer mapped"
         effect.lines.append(f"From now on, {field} {old} {now}.")
 
-        if is_name and field == REASON:
+        if is_reference:
+            before = earlier[0].new if earlier else None
+            effect.rows, lines = references.amend(connection, field, code, before, new, author)
+            effect.lines += lines
+        elif is_name and field == REASON:
             amended = amendments.map_reason(connection, old, new, author)
             effect.rows = amended.rows
             back = f"the reason {new}" if new else "their own reason again"
@@ -99,11 +108,9 @@ def _meaning(service: CaseService, field: str, old: str, new: str, *, is_name: b
         is_understood = values.cancel_reason(old) == DEAL_CANCELLED
     else:
         is_understood = service.checker.passes(field, old) not in (None, CREATED)
-    # The worker may have an allow-list of currencies that this shell lacks. Its cases show that.
     if is_understood and not listing.with_code(service.connection, field, old):
-        unless = " Only a currency outside REWARDS_CURRENCIES can be mapped." * (field == CURRENCY)
-        raise Refused(f"That value is valid, so its events count as they are.{unless}")
-    if not (is_name or field == CURRENCY or privacy.has_safe_shape(field, old)):
+        raise Refused("That value is valid, so its events count as they are.")
+    if not (is_name or privacy.has_safe_shape(field, old)):
         raise Refused(f"Only a short number can be mapped as a {field}: no case keeps any other.")
     return new
 
@@ -124,7 +131,8 @@ def _count_past_events(
     worker, facts = Checker(meanings=mappings.meanings(connection)), []
     for event in events:
         read = worker.read("status-changes", event_for(event), [])
-        meant = structs.replace(event.fact, kind=read.kind, cancel_reason=read.cancel_reason)
+        mapped = ("kind", "cancel_reason", "tenant_id", "currency_id")
+        meant = structs.replace(event.fact, **{name: getattr(read, name) for name in mapped})
         facts.append(structs.replace(meant, voided=event.case_state == "dropped"))
     counted = late_facts.count(connection, facts, f"status {old} as {new}", author)
 

@@ -107,6 +107,8 @@ class Planner:
                     raise Refused("another of these cases is to win the same fact")
                 why = f"its message replaces the ledger's {'voided ' * stated.voided}fact"
                 return self._decision("amend", why, replaced(terms_of(stated), own, why), own)
+            if case.is_suspect:
+                return self._decision("confirm", "its amount is right")
             if case.is_conflict:
                 raise Refused("an amendment has settled it")
             if number is None and case.is_tied:
@@ -157,6 +159,8 @@ class Planner:
                 return Plan(case, detail=ended[case.id])
             if case.is_conflict and not conflicts:
                 return Plan(case, detail="it is a conflict: `accept` or `drop` it")
+            if case.is_suspect and not conflicts:
+                return Plan(case, detail="it counts already: `accept` confirms it, `drop` voids it")
             try:
                 with caught("planning") as failure:
                     return Plan(case, decide(case))

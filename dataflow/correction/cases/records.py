@@ -22,6 +22,7 @@ _STATE_AFTER: dict[Action, State] = {
     "drop": "dropped",
     "close": "redundant",
     "amend": "applied",
+    "confirm": "applied",
     "reopen": "open",
     "supersede": "superseded",
     "undo": "open",

@@ -7,7 +7,7 @@ from psycopg import Rollback
 
 from dataflow.admin.amend import amendments
 from dataflow.admin.amend.record import Author
-from dataflow.correction.cases import filing, listing, records, undoing
+from dataflow.correction.cases import filing, listing, records, suspects, undoing
 from dataflow.correction.cases.listing import Case
 from dataflow.correction.cases.records import Plan
 from dataflow.correction.intake.drafts import ACCRUAL, KIND, Fields, differences, replaced, terms_of
@@ -20,6 +20,7 @@ from dataflow.settings import Topics
 from dataflow.store import cases, ledger
 from dataflow.store.connection import Connection
 from dataflow.store.runs import lock_ledger
+from dataflow.store.suspects import end_settled as end_settled_suspects
 
 
 def decide(connection: Connection, plans: Sequence[Plan], author: Author) -> None:
@@ -33,7 +34,11 @@ def decide(connection: Connection, plans: Sequence[Plan], author: Author) -> Non
             lock_ledger(connection)
             filing.file_events(connection)
             cases.end_settled_conflicts(connection)
+        if any(plan.case.is_suspect for plan in plans):
+            lock_ledger(connection)
+            end_settled_suspects(connection)
         held = records.record(connection, plans)
+        suspects.void(connection, held, author)
         conflicts = [plan for plan in held if plan.case.is_conflict]
         if winners := [plan for plan in conflicts if plan.result == "applied"]:
             _let_win(connection, winners, author)

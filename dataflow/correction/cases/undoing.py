@@ -72,7 +72,10 @@ class Undoing:
         if last is None or last.action in ("undo", "reopen"):
             raise Refused("a change to the ledger ended it, and no decision")
 
-        if case.is_conflict and last.action == "amend":
+        if case.is_suspect:
+            if last.action == "drop" and (fact := self._facts.get(_fact_key(case))) and fact.voided:
+                self._change(fact, structs.replace(fact, voided=False))
+        elif case.is_conflict and last.action == "amend":
             self._put_back_the_loser(case, last)
         elif case.is_conflict:
             self._reopen_conflict(case)

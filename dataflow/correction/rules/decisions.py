@@ -22,8 +22,11 @@ from dataflow.domain import values
 from dataflow.domain.facts import CREATED, Fact
 
 Stage = Literal["rule", "model", "person", "producer"]
-Action = Literal["repair", "drop", "close", "amend", "reopen", "supersede", "undo", "reinstate"]
+Action = Literal[
+    "repair", "drop", "close", "amend", "reopen", "supersede", "undo", "reinstate", "confirm"
+]
 
+SUSPECT = "Suspect"  # the reason of such a case; in lower case, the form of its draft
 MAX_SUGGESTIONS = 3
 _UNSCORED = 0.5  # the confidence of a suggestion that no model has weighed
 _AS_IT_IS = {
@@ -81,6 +84,8 @@ def by_rule(
 def by_rules(rules: Rules, draft: Draft, unverified: Unverified, evidence: Evidence) -> Assessment:
     if draft.form == "empty":
         return Assessment(draft, unverified, decision=by_rule("drop", "it is empty"))
+    if draft.form == SUSPECT.lower():  # its fact is in the ledger, and that settles nothing
+        return Assessment(draft, unverified)
     if draft.is_blank and (approved := rules.learned.get(edits.symptom_of_whole(draft))):
         why = by_standing_rule(edits.DROP, approved[edits.DROP])
         return Assessment(draft, unverified, decision=by_rule("drop", why))

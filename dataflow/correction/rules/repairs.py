@@ -35,6 +35,7 @@ from dataflow.correction.rules import edits, spellings
 from dataflow.domain.facts import CREATED, PAID, Fact
 
 MAPPABLE = (KIND, AGENT, TENANT, CURRENCY, REASON)
+_MAPPED = "the operator's table maps it"
 
 WHOLE_PAYMENTS: Final = "whole-payments"
 # What a reviewer may approve once, for every case to come.
@@ -104,6 +105,10 @@ class Rules(NamedTuple):
     ) -> tuple[Draft, list[Change], list[str]]:
         """Fill in every field that a rule is sure of. Last come the doubts about the others."""
         changes: list[Change] = []
+        for field in (TENANT, CURRENCY):  # as the worker would, so that they match the ledger
+            if new := self.mappings.get((field, draft.fields.get(field, ""))):
+                changes.append(Change(field, draft.fields[field], new, _MAPPED))
+                draft = draft.with_values({field: new})
         currency = draft.fields.get(CURRENCY)
         if currency and not self.checker.passes(CURRENCY, currency):  # the allow-list has changed
             draft = draft.with_fault(CURRENCY, Fault("not-allowed", currency))
@@ -129,7 +134,7 @@ class Rules(NamedTuple):
         if fault.problem == WITHHELD:
             raise _Doubt("its value isn't safe to store; read it with `show --raw`")
         if fault.seen and (new := self._mapped(field, fault.seen)):
-            return new, "the operator's table maps it"
+            return new, _MAPPED
         if self.learned and (answer := self._by_learned_rule(field, draft, unverified, evidence)):
             return answer
         if field == COMPLETED:

@@ -107,7 +107,7 @@ def test_a_mapped_code_mends_its_dead_letters_and_teaches_the_model_nothing(offi
         (("ToStatus", "Opened", "Created"), "no ToStatus that an event can have"),
         (("CancelReason", "DealCanceled", "Other"), "is valid"),
         (("CancelReason", "Some_Reason", "SomeReason"), "the same value"),
-        (("CurrencyId", "USD", "RUB"), "is valid"),
+        (("CurrencyId", "usd", "USD"), "the same value"),
         (("AgentUserId", "somebody", uuid4()), "Only a short number"),
         (("Amount", "1", "2"), "Only these"),
         (("ToStatus", "Never", "--remove"), "no such mapping"),

@@ -1,0 +1,1 @@
+"""Amounts that are valid, and yet far outside what the ledger has seen."""
