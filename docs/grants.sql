@@ -39,6 +39,17 @@ GRANT SELECT
        agent_performance_amendments, agent_performance_amended_facts
     TO :"console", :"reader";
 
+-- Periods. An analyst or a BI tool needs only USAGE on the schema, and SELECT on the view.
+GRANT SELECT ON agent_performance_entries TO :"console", :"reader";
+GRANT SELECT
+    ON agent_performance_commits, agent_performance_earlier_facts, agent_performance_daily_sums,
+       agent_performance_daily_state
+    TO :"worker", :"console", :"reader";
+GRANT INSERT ON agent_performance_commits TO :"worker";
+GRANT INSERT, UPDATE, DELETE
+    ON agent_performance_daily_sums, agent_performance_daily_state TO :"worker";
+GRANT INSERT ON agent_performance_earlier_facts TO :"corrector", :"console";
+
 -- Filing and deciding cases.
 GRANT INSERT, UPDATE ON agent_performance_cases TO :"corrector", :"console";
 GRANT INSERT ON agent_performance_decisions TO :"corrector", :"console";

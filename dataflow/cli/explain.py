@@ -1,17 +1,21 @@
 """`agent-performance explain`."""
 
 import click
+from msgspec import structs
 
-from dataflow.admin.reports import explanation
+from dataflow.admin.reports import explanation, statement
 from dataflow.admin.reports.explanation import Entry, Explanation
 from dataflow.cli.conventions import json_option, print_json, print_table
 from dataflow.cli.parameters import GUID
+from dataflow.cli.periods import print_report, with_period
 from dataflow.cli.rows import HEADERS, SET_ASIDE, SHADOW, cells
 from dataflow.domain.facts import Fact
+from dataflow.domain.periods import Period
 from dataflow.domain.totals import CANCELLED_ELSEWHERE, COUNTERS, PAID_AND_CANCELLED
 from dataflow.errors import Fatal
 from dataflow.settings import DatabaseSettings
-from dataflow.store.connection import session
+from dataflow.store.connection import session, snapshot
+from dataflow.store.entries import Scope
 from dataflow.store.explanations import About
 
 _REMARKS = {
@@ -29,8 +33,11 @@ _TERMS = ("Accrual", "Fact", "Amount", "Currency", "Agent", "Tenant", "Completed
 @click.argument("agent", type=GUID, required=False)
 @click.option("--tenant", type=GUID, help="Only the agent's row for this agency.")
 @click.option("--accrual", type=GUID, help="One accrual, instead of an agent.")
+@with_period
 @json_option
-def explain(agent: str | None, tenant: str | None, accrual: str | None, as_json: bool) -> None:
+def explain(
+    agent: str | None, tenant: str | None, accrual: str | None, period: Period, as_json: bool
+) -> None:
     """List every fact behind the numbers, and what was set aside.
 
     Each fact shows what it added, and its origin as TOPIC:PARTITION:OFFSET. Exits 1 if nothing
@@ -39,37 +46,47 @@ def explain(agent: str | None, tenant: str | None, accrual: str | None, as_json:
     \b
     Examples:
       agent-performance explain 3f2504e0-4f89-41d3-9a0c-0305e82c3301
+      agent-performance explain 3f2504e0-4f89-41d3-9a0c-0305e82c3301 --period 2026-Q1
       agent-performance explain --accrual 9b2f6c1e-5a0d-4c8e-b7a3-1d2e3f4a5b6c --json
     """
     if bool(agent) == bool(accrual) or (tenant and accrual):
         raise click.UsageError("Give AGENT, perhaps with --tenant, or else --accrual.")
-    with session(DatabaseSettings.load()) as connection:
+    with session(DatabaseSettings.load()) as connection, snapshot(connection):
         if agent:
             found = explanation.of_agent(connection, agent, tenant)
         else:
             found = explanation.explain(connection, About([str(accrual)]))
+        scope = Scope([agent] if agent else [], tenant)
+        report = None if period.is_lifetime else statement.report(connection, period, scope)
     if found.is_empty:
         subject = f"agent {agent}" if agent else f"accrual {accrual}"
         raise Fatal(f"Nothing is known of {subject}{' in that tenant' if tenant else ''}.")
+    found.keep_only(period)
     if as_json:
-        print_json(found)
+        print_json(structs.asdict(found) | {"report": report} if report else found)
+        return
+    _print_facts(found, period)
+    _print_history(found)
+    if report and agent:
+        print_report(report)
     else:
-        _print_facts(found)
-        _print_history(found)
         _print_rows(found)
 
 
-def _print_facts(found: Explanation) -> None:
+def _print_facts(found: Explanation, period: Period) -> None:
     headers = ("Accrual", "Fact", "Amount", "Currency", *map(str.title, COUNTERS))
     by_row: dict[tuple[str, str], list[tuple[object, ...]]] = {}
     for entry in found.facts:
-        steps = [(entry.added or {}).get(name) or None for name in COUNTERS]
+        steps = [getattr(entry.added, name, 0) or None for name in COUNTERS]
         remarks = [_REMARKS[remark] for remark in (entry.set_aside, *entry.notes) if remark]
         by_row.setdefault((entry.fact.agent_user_id, entry.fact.tenant_id), []).append(
             (*_what(entry.fact), *steps, entry.time or "undated", entry.origin, "; ".join(remarks))
         )
+    when = "" if period.is_lifetime else f" {period}"
+    if when and not by_row:
+        click.echo(f"No fact is dated{when}.\n")
     for (agent, tenant), lines in sorted(by_row.items()):
-        title = f"Facts of agent {agent} in tenant {tenant}, and what each added"
+        title = f"Facts of agent {agent} in tenant {tenant}{when}, and what each added"
         print_table(title, (*headers, "Time", "Origin", "Remark"), lines)
 
 
@@ -117,7 +134,11 @@ def _print_rows(found: Explanation) -> None:
     print_table(
         "Undated: in the rows above, but in no period",
         ("Agent", "Tenant", *map(str.title, COUNTERS)),
-        [(r.agent_user_id, r.tenant_id, *r.undated.values()) for r in found.rows if r.undated],
+        [
+            (r.agent_user_id, r.tenant_id, *structs.astuple(r.undated))
+            for r in found.rows
+            if r.undated is not None
+        ],
     )
     print_table(
         SET_ASIDE,

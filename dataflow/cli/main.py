@@ -16,6 +16,7 @@ COMMANDS = (
     "show",
     "top",
     "explain",
+    "report",
     "cases",
     "dlq",
     "console",

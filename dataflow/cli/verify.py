@@ -4,6 +4,7 @@ import functools
 import sys
 from collections import Counter
 from collections.abc import Callable, Generator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from itertools import chain, pairwise
 from pathlib import Path
@@ -18,12 +19,13 @@ from dataflow.admin.backfill.exports import read_export
 from dataflow.admin.backfill.statements import contract_for
 from dataflow.admin.reports import causes
 from dataflow.admin.reports.display import to_json
-from dataflow.admin.reports.verification import Difference, Tally, differences
+from dataflow.admin.reports.verification import Difference, Tally, differences, unbalanced
 from dataflow.cli.conventions import cell, json_option, progress
 from dataflow.cli.parameters import FILE, decimal_mark_option
 from dataflow.cli.rows import SHADOW, change_line, contrast
 from dataflow.settings import DatabaseSettings
 from dataflow.store.connection import Connection, session
+from dataflow.store.periods import Account
 
 Found = TypeVar("Found")
 
@@ -43,9 +45,9 @@ def verify(
 ) -> None:
     """Recompute every row from the ledger, and name each one that differs.
 
-    It reads one snapshot beside the live flow and writes nothing, so a new release can run it to
-    preview its rules. In shadow it gives the likely cause of each difference. Exits 1 if
-    anything differs.
+    It also checks that the entries add up to the rows. It works beside the live flow and writes
+    nothing, so a new release can run it to preview its rules. In shadow it gives the likely cause
+    of each difference. Exits 1 if anything differs.
 
     \b
     Examples:
@@ -54,11 +56,12 @@ def verify(
     """
     if not against and (partial or decimal_mark):
         raise click.UsageError("--partial and --decimal-mark go with --against.")
-    with session(DatabaseSettings.load()) as connection:
+    settings = DatabaseSettings.load()
+    with session(settings) as connection:
         if against:
             wrong = _against(connection, against, decimal_mark, partial=partial, as_json=as_json)
         else:
-            wrong = _rows(connection, as_json=as_json)
+            wrong = _rows(settings, connection, as_json=as_json)
     context.exit(1 if wrong else 0)
 
 
@@ -71,17 +74,26 @@ def legend(counts: Counter[str]) -> list[str]:
     return [f"  {cause} ({n:,}): {causes.MEANINGS[cause]}" for cause, n in counts.most_common()]
 
 
-def _rows(connection: Connection, *, as_json: bool) -> int:
+def _rows(settings: DatabaseSettings, connection: Connection, *, as_json: bool) -> int:
     tally, counts = Tally(), Counter[str]()
 
     def line(row: Difference) -> str:
         counts.update(row.causes)
         return difference_line(row)
 
+    def check_entries() -> list[Account]:
+        with session(settings) as own:
+            return unbalanced(own, settings.time_zone.key)
+
     header = f"{'Agent':36} {'Tenant':36}  Table -> ledger"
-    with progress("Folding the ledger") as advance:
-        found = differences(connection, tally, advance)
-        _stream(found, tally, as_json=as_json, header=header, line=line)
+    with progress("Folding the ledger") as advance, ThreadPoolExecutor(1) as beside:
+        checked = beside.submit(check_entries)
+
+        def found() -> Generator[Difference, None, None]:
+            yield from differences(connection, tally, advance)
+            tally.unbalanced = checked.result()
+
+        _stream(found(), tally, as_json=as_json, header=header, line=line)
     if not as_json:
         figures = f"Rows: {tally.rows:,}. Differing: {tally.differing:,}."
         click.echo("\n".join((figures, *legend(counts))))
@@ -89,7 +101,11 @@ def _rows(connection: Connection, *, as_json: bool) -> int:
             click.echo(SHADOW)
         elif tally.differing:
             click.echo("`agent-performance rebuild` mends them.")
-    return tally.differing
+        for account in tally.unbalanced:
+            click.echo(f"The entries don't add up to the totals of {' '.join(account)}.")
+        if tally.unbalanced:
+            click.echo("`agent-performance rebuild` makes the totals and the daily sums anew.")
+    return tally.differing + len(tally.unbalanced)
 
 
 def _against(

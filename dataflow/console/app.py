@@ -19,11 +19,12 @@ from dataflow.console import api, cookies, errors, web
 from dataflow.console.access import Gate
 from dataflow.console.background import Background
 from dataflow.console.database import Database
-from dataflow.console.pages import agents, cases, deciding, overview, rules, search, sign_in
+from dataflow.console.pages import agents, cases, deciding, downloads, overview, rules, search, sign_in
 from dataflow.console.prefix import PrefixMiddleware
 from dataflow.console.reviews import Reviews
 from dataflow.console.settings import ConsoleSettings
 from dataflow.correction.cases.listing import NoSuchCase
+from dataflow.domain.periods import BadPeriod
 
 _MAX_BODY_BYTES = 16 * 1024
 _HEADERS = {
@@ -74,6 +75,7 @@ def create(settings: ConsoleSettings, gate: Gate) -> FastAPI:
         return JSONResponse(api.description(app))
 
     app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
+    app.state.time_zone = settings.time_zone
     app.include_router(api.router)
     own_forms = Depends(cookies.refuse_forgery)
     app.include_router(sign_in.router, include_in_schema=False, dependencies=[own_forms])
@@ -83,7 +85,7 @@ def create(settings: ConsoleSettings, gate: Gate) -> FastAPI:
     def worker_notice(request: Request) -> Response:
         return web.render(request, "worker_notice")
 
-    for pages in (overview, search, agents, rules, cases, deciding):
+    for pages in (overview, search, agents, downloads, rules, cases, deciding):
         app.include_router(pages.router, include_in_schema=False, dependencies=for_pages)
 
     for kind in (HTTPException, RequestValidationError):
@@ -99,6 +101,8 @@ async def _guard(request: Request, answer: RequestResponseEndpoint) -> Response:
         response = await answer(request)
     except Exception as error:
         response = await _refuse(request, error)
+    if response.status_code == 413:  # the middleware's own answer is plain text
+        response = await _refuse(request, HTTPException(413, "The request's body is too large."))
     is_static = request.url.path.startswith("/static/")
     response.headers.update(_HEADERS | {"Cache-Control": "no-cache" if is_static else "no-store"})
     return response
@@ -109,6 +113,10 @@ async def _refuse(request: Request, error: Exception) -> Response:
     match error:
         case HTTPException():
             status, text, headers = error.status_code, error.detail, error.headers
+        case BadPeriod():
+            status, text = 400, str(error)
+        case RequestValidationError() if request.url.path.startswith("/api/"):
+            status, text = 400, "; ".join(f"{e['loc'][1]}: {e['msg']}" for e in error.errors())
         case RequestValidationError():
             status, text = 400, "Part of this address or form isn't one that the console knows."
         case NoSuchCase():

@@ -6,16 +6,18 @@ from time import monotonic
 from typing import Generic, TypeVar
 
 from dataflow.admin.reports import table, worker_status
-from dataflow.console import errors, timeline
+from dataflow.console import errors
 from dataflow.console.settings import ConsoleSettings
 from dataflow.correction.cases.service import CaseService
 from dataflow.domain.totals import COUNTERS
 from dataflow.kafka.cluster import Cluster
-from dataflow.store import search
-from dataflow.store.connection import Connection, session
+from dataflow.store import entries, ledger, periods, search
+from dataflow.store.connection import Connection, session, snapshot
 from dataflow.store.table import Lifetime
 
 T = TypeVar("T")
+
+LEADERS = 10  # on a page
 
 _PAUSE_SECONDS = 2
 _LONGEST_PAUSE_SECONDS = 30
@@ -68,7 +70,7 @@ class Background:
         self._settings, self._stopping = settings, Event()
         self.partitions = Watch(settings, self._stopping, self._partitions)
         self.leaders = Watch(settings, self._stopping, self._leaders)
-        self.timeline = Watch(settings, self._stopping, self._timeline)
+        self.days = Watch(settings, self._stopping, self._days)
         self.intake = Watch(settings, self._stopping, self._intake)
         self.message_ids = Watch(settings, self._stopping, self._message_ids)
 
@@ -88,13 +90,19 @@ class Background:
 
     def _leaders(self, connection: Connection) -> Iterator[dict[str, list[Lifetime]]]:
         while True:
-            yield {counter: table.top(connection, counter) for counter in COUNTERS}
+            yield {
+                counter: table.top(connection, counter, limit=LEADERS + 1) for counter in COUNTERS
+            }
 
-    def _timeline(self, connection: Connection) -> Iterator[timeline.Timeline]:
-        known = timeline.Timeline()
+    def _days(self, connection: Connection) -> Iterator[list[periods.Day] | None]:
+        """None during a first load, which needs all that PostgreSQL can give."""
+        seen, days = None, None
         while True:
-            known = timeline.advanced(connection, known)
-            yield known
+            with snapshot(connection):
+                version = entries.latest(connection)
+                if version != seen and ledger.has_indexes(connection):
+                    seen, days = version, periods.days(connection, self._settings.time_zone.key)
+            yield days
 
     def _message_ids(self, connection: Connection) -> Iterator[None]:
         """Indexes them for the search, but leaves the database to a worker that is catching up."""

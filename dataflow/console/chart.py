@@ -1,14 +1,15 @@
 """Running totals, laid out in a box of 100 by 100."""
 
 from bisect import bisect_right
-from datetime import date, timedelta
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal, localcontext
 from itertools import accumulate, count
-from math import ceil
+from math import ceil, floor
 from typing import NamedTuple
 
-from dataflow.console.timeline import Days
 from dataflow.domain.facts import EXACT
+from dataflow.domain.periods import Period
+from dataflow.store.periods import Day
 
 _LONGEST_DAYS = 730
 _MOST_POINTS = 120
@@ -26,15 +27,19 @@ class Point(NamedTuple):
 class Chart(NamedTuple):
     points: list[Point]
     top: Decimal
+    bottom: Decimal  # below zero, where a period reverses more than it accrues
+
+    def height(self, value: Decimal | int) -> Decimal:
+        return 100 * (self.top - value) / (self.top - self.bottom)
 
     def line(self, series: str) -> str:
-        heights = (100 - 100 * getattr(point, series) / self.top for point in self.points)
+        heights = (self.height(getattr(point, series)) for point in self.points)
         return " ".join(f"{p.x:.2f},{y:.2f}" for p, y in zip(self.points, heights, strict=True))
 
     @property
     def levels(self) -> list[str]:
         """From the top down."""
-        return [_short(self.top * band / _BANDS) for band in range(_BANDS, -1, -1)]
+        return [_short(self.top - (self.top - self.bottom) * n / _BANDS) for n in range(_BANDS + 1)]
 
     @property
     def dates(self) -> list[date]:
@@ -43,14 +48,23 @@ class Chart(NamedTuple):
         return [first + (last - first) * band / _BANDS for band in range(_BANDS + 1)]
 
 
-def draw(days: Days) -> Chart | None:
-    """The last two years with any activity. What came before is in the first point."""
-    if not (order := sorted(filter(None, days))):
+def draw(days: list[Day], period: Period) -> Chart | None:
+    """The period's last two years with any money. What it had before is in the first point."""
+    since, until = (at and period.local(at).date() for at in (period.since, period.until))
+    dated = {
+        each.day: each
+        for each in days
+        if each.day and (since or date.min) <= each.day < (until or date.max)
+        if each.accrued or each.paid
+    }
+    if not (order := sorted(dated)):
         return None
     with localcontext(EXACT):
-        accrued = [Decimal(0), *accumulate(days[day][0] for day in order)]
-        paid = [Decimal(0), *accumulate(days[day][1] for day in order)]
-    span = min((order[-1] - order[0]).days + 1, _LONGEST_DAYS)
+        accrued = [Decimal(0), *accumulate(dated[day].accrued for day in order)]
+        paid = [Decimal(0), *accumulate(dated[day].paid for day in order)]
+    if period.is_lifetime:  # a wrong date in the future must not squeeze all the rest
+        order = [min(day, period.local(datetime.now(UTC)).date()) for day in order]
+    span = min((order[-1] - (since or order[0])).days + 1, _LONGEST_DAYS)
     span = _BANDS * ceil(span / _BANDS)  # so that each label falls on a whole day
     last = max(order[-1], date.min + timedelta(span))
     steps = min(span, _MOST_POINTS)
@@ -59,13 +73,18 @@ def draw(days: Days) -> Chart | None:
         day = last - timedelta(span - span * step // steps)
         known = bisect_right(order, day)
         points.append(Point(day, accrued[known], paid[known], 100 * step / steps))
-    highest = max(max(point.accrued, point.paid) for point in points)
+    values = [Decimal(0), *(point.accrued for point in points), *(point.paid for point in points)]
     bands = (
         Decimal(each) * 10**power for power in count() for each in (1, 1.5, 2, 2.5, 3, 4, 5, 6, 8)
     )
-    return Chart(points, next(band * _BANDS for band in bands if band * _BANDS >= highest))
+    scales = ((band, band * floor(min(values) / band)) for band in bands)
+    return next(
+        Chart(points, bottom + band * _BANDS, bottom)
+        for band, bottom in scales
+        if bottom + band * _BANDS >= max(values)
+    )
 
 
 def _short(value: Decimal) -> str:
-    size, unit = next((each for each in _UNITS if value >= each[0]), _UNITS[-1])
+    size, unit = next((each for each in _UNITS if abs(value) >= each[0]), _UNITS[-1])
     return f"{float(value / size):g}{unit}"

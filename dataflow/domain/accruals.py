@@ -57,10 +57,6 @@ class Entries(NamedTuple):
         adds, odd = ({name: each[mask] for name, each in part.items()} for part in self[1:])
         return Entries(batch.chosen(self.facts, mask), adds, odd)
 
-    def negated(self) -> "Entries":
-        adds = _less({name: np.zeros_like(each) for name, each in self.adds.items()}, self.adds)
-        return self._replace(adds=adds)
-
 
 class Sifted(NamedTuple):
     entries: Entries

@@ -1,22 +1,12 @@
 """The worker's rules for those who hold facts as objects: previews, amendments and explanations."""
 
 from collections.abc import Sequence
-from decimal import Decimal
-from typing import Any, NamedTuple
 
-from dataflow.domain import amounts, batch
+from dataflow.domain import batch
 from dataflow.domain.accruals import Accruals
 from dataflow.domain.facts import COUNTED_KINDS, Fact
 from dataflow.domain.rows import Rows
-from dataflow.domain.totals import COUNTERS, Totals
-
-Added = dict[str, int | Decimal]  # by the short name of each counter
-
-
-class Entry(NamedTuple):
-    fact: Fact
-    added: Added  # in its own currency. A reversal goes with its cancellation
-    anomalies: list[str]
+from dataflow.domain.totals import Totals
 
 
 def totals(facts: Sequence[Fact]) -> list[Totals]:
@@ -27,17 +17,8 @@ def totals(facts: Sequence[Fact]) -> list[Totals]:
     return rows.lines().totals()
 
 
-def entries(facts: Sequence[Fact]) -> list[Entry]:
-    """Of those of the distinct facts that count."""
+def anomalies(facts: Sequence[Fact]) -> list[tuple[str, str]]:
+    """Each accrual whose facts don't fit together, with the name of the anomaly."""
     counted = [fact for fact in facts if fact.kind in COUNTED_KINDS and not fact.voided]
-    if not counted:
-        return []
-    _, adds, odd = Accruals().sift(batch.of(counted)).entries
-    columns: list[list[Any]] = [
-        amounts.decimals(adds[name]) if adds[name].ndim > 1 else adds[name].tolist()
-        for name in COUNTERS.values()
-    ]
-    return [
-        Entry(fact, dict(zip(COUNTERS, added, strict=True)), [n for n in odd if odd[n][place]])
-        for place, (fact, *added) in enumerate(zip(counted, *columns, strict=True))
-    ]
+    odd = Accruals().sift(batch.of(counted)).entries.anomalies if counted else {}
+    return [(counted[at].accrual_id, name) for name in odd for at in odd[name].nonzero()[0]]

@@ -17,6 +17,8 @@ from dataflow.store.sql import as_json, queries, select
 MAPPED: Final = "mapped"
 
 _FACTS_PER_STATEMENT = 50_000
+_CHANGE_NOTHING = ("imported", "overruled")  # outcomes that leave the ledger's fact as it is
+_ABSENT = {"voided": True, "commit_number": 0}
 _FACT_COLUMNS = ", ".join(Fact.__struct_fields__)
 
 
@@ -144,18 +146,15 @@ def record(
     reason: str | None,
     facts: Iterable[tuple[str, Fact]],
 ) -> int:
+    """Call it before the ledger changes: it keeps what the ledger holds, for past reports."""
     number: int = queries.add_amendment(
         connection, action=action, subject=subject, made_by=made_by, reason=reason
     )
     touched = (structs.asdict(f) | {"amendment": number, "outcome": said} for said, f in facts)
     for batch in batches(touched, _FACTS_PER_STATEMENT):
         queries.add_amended_facts(connection, facts=as_json(batch))
-    return number
-
-
-def latest(connection: Connection) -> int:
-    """The number of the latest amendment that may have rewritten a fact, or 0."""
-    number: int = queries.latest_amendment(connection)
+        changing = [each | _ABSENT for each in batch if each["outcome"] not in _CHANGE_NOTHING]
+        queries.keep_earlier_facts(connection, facts=as_json(changing), amendment=number)
     return number
 
 

@@ -91,13 +91,6 @@ def accruals_of(connection: Connection, agent: str, tenant: str | None) -> list[
     return list(queries.accruals_of_agent(connection, agent=agent, tenant=tenant))
 
 
-def latest_facts(
-    connection: Connection, agent: str, tenant: str | None, kinds: list[str], skip: int, limit: int
-) -> list[Fact]:
-    wanted = {"agent": agent, "tenant": tenant, "kinds": kinds, "skip": skip, "limit": limit}
-    return select(connection, queries.latest_facts, Fact, **wanted)
-
-
 def topic_names(connection: Connection) -> dict[int, str]:
     return dict(queries.topic_names(connection))
 

@@ -74,14 +74,6 @@ def facts_that_may_interact(connection: Connection, fields: Fields) -> Iterator[
             yield _read(connection, queries.scan_for_facts, fields, accruals=_uuid_array(ids))
 
 
-def changed_accruals(
-    connection: Connection, fields: Fields, since: int
-) -> Iterator[tuple[Facts, Facts]]:
-    """Whole accruals with a counted fact after that commit: as they are, and as they were then."""
-    for ids in _accruals(connection, queries.changed_accruals, since=since):
-        yield look_up(connection, ids, fields), look_up(connection, ids, fields, until=since)
-
-
 def _accruals(connection: Connection, query: Any, **parameters: Any) -> Iterator[Array]:
     with connection.cursor("accruals", binary=True) as cursor:
         cursor.execute(query.sql, {"kinds": list(COUNTED_KINDS), **parameters})

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from dataflow.errors import Fatal
-from dataflow.store import rows, runs, shared_table
+from dataflow.store import entries, rows, runs, shared_table
 from dataflow.store.connection import Connection
 from dataflow.store.sql import queries
 
@@ -17,7 +17,7 @@ def setup_sql(current: str | None = None) -> str:
     # Alembic takes 0.3 s to import, and most starts have nothing to migrate.
     from dataflow.store.migrations import upgrade_sql
 
-    return f"{upgrade_sql(current)}{queries.create_indexes.sql}\n"
+    return f"{upgrade_sql(current)}{queries.create_indexes.sql}\n{entries.view_sql()}\n"
 
 
 def printable_sql() -> str:

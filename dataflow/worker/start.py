@@ -16,6 +16,7 @@ from dataflow.worker.bytewax_compat import recovery
 from dataflow.worker.bytewax_compat.failures import review
 from dataflow.worker.bytewax_compat.forming import restart_if_a_peer_leaves
 from dataflow.worker.bytewax_compat.options import command_line
+from dataflow.worker.daily_sums import keep_daily_sums
 from dataflow.worker.lease import Lease
 from dataflow.worker.lifecycle import guarded, lifecycle
 from dataflow.worker.monitor import Monitor
@@ -48,6 +49,7 @@ def start() -> Run:
         monitor = Monitor(run)
         patiently(partial(_become_the_writer, run, standby.new_lease(run)))
         monitor.start()
+        lifecycle.spawn("daily-sums", partial(keep_daily_sums, run, monitor.lag))
     lifecycle.spawn("watch", partial(watch, run))
     if options.addresses:
         lifecycle.spawn("forming", partial(restart_if_a_peer_leaves, options.addresses))

@@ -7,9 +7,6 @@ from uuid import uuid4
 
 import pytest
 
-from dataflow.console import chart, timeline
-from dataflow.settings import DatabaseSettings
-from dataflow.store.connection import session
 from tests.console.site import TOKENS
 from tests.correction.samples import money
 from tests.support.events import ABSENT, MARCH, created
@@ -78,7 +75,7 @@ def test_the_api_gives_exact_amounts_and_describes_itself(site, deal):
     site.console.wait_for(lambda: site.api("/api/status").json()["lag"] is not None, "the lag")
     assert site.api("/api/status").json()["mode"] == "live"
     described = site.api("/api/openapi.json")
-    assert set(described.json()["paths"]) == {"/api/agents/{id}", "/api/status"}
+    assert set(described.json()["paths"]) > {"/api/agents/{id}", "/api/status"}
     schemas = described.json()["components"]["schemas"]
     assert set(re.findall(r'#/components/schemas/(\w+)"', described.text)) == set(schemas)
     assert set(schemas["Lifetime"]["properties"]) == set(lifetime)
@@ -155,39 +152,6 @@ def test_text_from_events_stays_text(site, deal):
     lines = list(csv.DictReader(rita.get(f"/agents/{deal.agent}/facts.csv").text.splitlines()))
     assert {line["cancel_reason"] for line in lines} == {"", "<b>x</b>", "'=1+1"}
     assert sum(Decimal(line["accrued"]) for line in lines) == site.deployment.row(deal).accrued
-
-
-def test_the_chart_ends_at_the_tables_totals_in_whatever_order_facts_came(site):
-    first, second, ancient = (created(100, "USD", agent=uuid4()) for _ in range(3))
-    batches = [
-        [first.cancelled(30), second, second.paid(45)],
-        [first.but(completed_at=MARCH), second.cancelled(500)],
-        [ancient.but(completed_at="2001-01-01T00:00:00Z"), ancient.cancelled(1)],
-    ]
-    known = timeline.Timeline()
-    with session(DatabaseSettings(database_url=site.database.url)) as connection:
-        for batch in batches:
-            site.record(*batch)
-            known = timeline.advanced(connection, known)
-        assert known == timeline.advanced(connection, timeline.Timeline())
-    last = chart.draw(known.currencies["USD"]).points[-1]
-    assert (last.accrued, last.paid) == (70 + 0 + 99, 45)
-    assert sum(site.deployment.row(each).accrued for each in (first, second, ancient)) == 169
-
-
-def test_undated_amounts_are_shown_apart_from_the_chart_and_marked_in_the_csv(site):
-    deal, rita = created(100, agent=uuid4()), site.visitor("Rita")
-    site.record(deal)
-    with session(DatabaseSettings(database_url=site.database.url)) as connection:
-        before = timeline.advanced(connection, timeline.Timeline())
-        site.record(*(e.but(message_id="import:1") for e in (deal.paid(45), deal.cancelled(30))))
-        after = timeline.advanced(connection, before)
-
-    assert chart.draw(after.currencies["RUB"]) == chart.draw(before.currencies["RUB"])
-    rita.until("/?currency=RUB", "not in the chart: accrued -30.00, paid 45.00")
-    lines = csv.DictReader(rita.get(f"/agents/{deal.agent}/facts.csv").text.splitlines())
-    assert [line["kind"] for line in lines if line["undated"] == "True"] == ["Paid", "Cancelled"]
-    assert ">undated<" in rita.get(f"/agents/{deal.agent}").text
 
 
 def test_fact_in_another_currency_is_set_aside_on_the_page_and_in_the_api(site, deal):

@@ -1,16 +1,16 @@
 """The facts behind a number: what each added, where it came from, and what was set aside."""
 
 from datetime import datetime
-from decimal import localcontext
 from typing import Any, Final
 
 from msgspec import Struct
 
 from dataflow.domain import counters, folding
-from dataflow.domain.facts import CANCELLED, COUNTED_KINDS, CREATED, EXACT, Fact
-from dataflow.domain.folding import Added
+from dataflow.domain.facts import CANCELLED, COUNTED_KINDS, CREATED, Fact
 from dataflow.domain.origin import Origin
-from dataflow.domain.totals import COUNTERS, Counters, RowKey, Totals
+from dataflow.domain.periods import Period, Sums
+from dataflow.domain.totals import Counters, RowKey, Totals
+from dataflow.store import entries as stored_entries
 from dataflow.store import explanations, rows, runs, table
 from dataflow.store.connection import Connection, snapshot
 from dataflow.store.explanations import About, Correction, Withheld
@@ -32,14 +32,15 @@ class Entry:
         topic = topics.get(fact.topic_number)  # an import is recorded before it has one
         self.origin = Origin(topic, fact.kafka_partition, fact.kafka_offset) if topic else None
         self.time = fact.completed_at or fact.occurred_at  # None if it is undated
-        self.added: Added | None = None  # None if it counts for nothing
+        self.added: Sums | None = None  # None if it counts for nothing
         # Why it doesn't count: voided, other-currency, conflict or unknown-status.
         self.set_aside = "voided" if fact.voided else set_aside
         self.notes: list[str] = []  # awaits-creation, unmapped-reason, and the anomalies
 
     def as_dict(self) -> dict[str, Any]:
         own = {name: getattr(self, name) for name in ("origin", "added", "set_aside", "notes")}
-        return {n: getattr(self.fact, n) for n in FIELDS} | own | {"undated": self.time is None}
+        dated = {"at": self.time, "undated": self.time is None}
+        return {n: getattr(self.fact, n) for n in FIELDS} | own | dated
 
 
 class Amended(Struct):
@@ -60,7 +61,7 @@ class ExplainedRow(Struct):
     ledger: Counters
     agrees: bool
     set_aside: list[Counters]  # its totals in other currencies
-    undated: Added | None  # what those of the listed facts that have no time added to it
+    undated: Sums | None  # what those of the listed facts that have no time added to it
 
 
 class Explanation(Struct):
@@ -72,6 +73,11 @@ class Explanation(Struct):
     amendments: list[Amended]
     withheld: list[Withheld]
     corrections: list[Correction]
+
+    def keep_only(self, period: Period) -> None:
+        """Leave out the statements of other times. The rows stay the lifetime's."""
+        for listed in (self.facts, self.conflicts, self.unknown_statuses):
+            listed[:] = [entry for entry in listed if period.includes(entry.time)]
 
     @property
     def is_empty(self) -> bool:
@@ -100,7 +106,7 @@ def explain(connection: Connection, about: About) -> Explanation:
         held = table.stored(connection, agents)
         totals = counters.by_row(rows.totals_of_agents(connection, agents))
         keys |= {key for key in held if about.agent and is_ours(*key)}
-        _account_for(entries, facts, totals, set(explanations.unmapped_reasons(connection)))
+        _account_for(connection, entries, facts, totals)
         keys &= {*held, *totals}
         shown = [totals[key][0] if key in totals else Totals(*key, "") for key in keys]
         due = held | {
@@ -126,20 +132,25 @@ def explain(connection: Connection, about: About) -> Explanation:
 
 
 def _account_for(
-    entries: list[Entry], facts: list[Fact], totals: dict[RowKey, list[Totals]], unmapped: set[str]
+    connection: Connection,
+    entries: list[Entry],
+    facts: list[Fact],
+    totals: dict[RowKey, list[Totals]],
 ) -> None:
     """`facts` are the entries' own, and whatever else the ledger has on the same accruals."""
     by_key = {(entry.fact.accrual_id, entry.fact.kind): entry for entry in entries}
-    for fact, added, anomalies in folding.entries(facts):
-        accrual, row = fact.accrual_id, totals.get((fact.agent_user_id, fact.tenant_id))
-        if entry := by_key.get((accrual, fact.kind)):
-            if row and row[0].currency_id != fact.currency_id:
+    for stored in stored_entries.of_accruals(connection, list({a for a, _ in by_key})):
+        if entry := by_key.get((stored.accrual_id, stored.kind)):
+            entry.time, row = stored.at, totals.get((stored.agent_user_id, stored.tenant_id))
+            if row and row[0].currency_id != stored.currency_id:
                 entry.set_aside = "other-currency"
             else:
-                entry.added = added
+                entry.added = stored.added
+    for accrual, anomaly in folding.anomalies(facts):
         if noted := by_key.get((accrual, CANCELLED)) or by_key.get((accrual, CREATED)):
-            noted.notes += anomalies
+            noted.notes.append(anomaly)
 
+    unmapped = set(explanations.unmapped_reasons(connection))
     created = {fact.accrual_id for fact in facts if fact.kind == CREATED}
     for (accrual, kind), entry in by_key.items():
         if kind in COUNTED_KINDS and accrual not in created and not entry.set_aside:
@@ -154,13 +165,12 @@ def _row(
     undated = [
         entry.added
         for entry in entries
-        if entry.added
+        if entry.added is not None
         and not entry.time
         and (entry.fact.agent_user_id, entry.fact.tenant_id) == key
     ]
-    with localcontext(EXACT):
-        sums: Added = {name: sum(added[name] for added in undated) for name in COUNTERS}
+    sums = Sums.total(undated) if undated else None
     set_aside = [
         Counters.of(line) for line in sorted(totals[1:], key=lambda line: line.currency_id)
     ]
-    return ExplainedRow(*key, held, ledger, ledger == held, set_aside, sums if undated else None)
+    return ExplainedRow(*key, held, ledger, ledger == held, set_aside, sums)

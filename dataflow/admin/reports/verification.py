@@ -2,19 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Generator, Iterator
-from decimal import Decimal
 
 from msgspec import Struct
 
 from dataflow.admin.progress import Advance, silent
 from dataflow.admin.reports import causes
 from dataflow.admin.reports.causes import Known, Reversal
-from dataflow.domain import folding
 from dataflow.domain.columns import batches
 from dataflow.domain.facts import CANCELLED
 from dataflow.domain.rows import Rows
 from dataflow.domain.totals import Counters, RowKey, Totals
-from dataflow.store import explanations, rows, schema, table, whole_ledger
+from dataflow.store import entries, explanations, periods, rows, schema, table, whole_ledger
 from dataflow.store.connection import Connection, snapshot
 
 
@@ -33,6 +31,7 @@ class Tally(Struct):
     facts: int = 0  # creations, payments and cancellations
     rows: int = 0
     differing: int = 0
+    unbalanced: list[periods.Account] = []  # the caller fills it in
 
 
 def differences(
@@ -53,6 +52,12 @@ def differences(
             yield from found
 
 
+def unbalanced(connection: Connection, time_zone: str) -> list[periods.Account]:
+    """The accounts whose entries, as reports read them, don't add up to their totals."""
+    with snapshot(connection):
+        return periods.unbalanced(connection, time_zone)
+
+
 def _every_row(connection: Connection, folded: Rows) -> Iterator[list[Totals]]:
     """What each row should show: first those that have facts, then the rest of the table."""
     with_facts: set[int] = set()  # hashes, which take a quarter of the keys' memory
@@ -71,10 +76,12 @@ def _add_causes(connection: Connection, found: list[Difference]) -> None:
     facts = explanations.facts_of_agents(connection, agents)
     for fact in facts:
         known[fact.agent_user_id, fact.tenant_id].facts.append(fact)
-    for fact, added, _ in folding.entries(facts):
-        if fact.kind == CANCELLED and (added["won"] or added["accrued"]):
-            reversal = Reversal(Decimal(added["accrued"]).copy_abs(), bool(added["won"]))
-            known[fact.agent_user_id, fact.tenant_id].reversals.append(reversal)
+    for entry in entries.of_accruals(
+        connection, [f.accrual_id for f in facts if f.kind == CANCELLED]
+    ):
+        if entry.kind == CANCELLED and (entry.won or entry.accrued):
+            reversal = Reversal(entry.accrued.copy_abs(), bool(entry.won))
+            known[entry.agent_user_id, entry.tenant_id].reversals.append(reversal)
     for fact in explanations.superseded(connection, agents):
         known[fact.agent_user_id, fact.tenant_id].superseded.append(fact)
     withheld = defaultdict(list)

@@ -1,28 +1,35 @@
 """An agent: the rows, the lifetime summary, and the facts behind each number."""
 
-import csv
-from io import StringIO
-from urllib.parse import urlencode
+from collections import defaultdict
+from typing import Annotated, NamedTuple
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 
 from dataflow.admin.reports import explanation, table
-from dataflow.admin.reports.display import csv_cell
+from dataflow.admin.reports.explanation import Entry, Explanation
+from dataflow.console.choice import Choice, Chosen
 from dataflow.console.web import PAGE, Console, Counter, Cursor, guid, redirect, render
-from dataflow.correction.intake.letters import is_repair
-from dataflow.domain.facts import CANCELLED, CREATED, KINDS, PAID
-from dataflow.domain.totals import COUNTERS
-from dataflow.store import explanations
-from dataflow.store.connection import snapshot
+from dataflow.domain.periods import Sums
+from dataflow.domain.totals import COUNTERS, Counters
+from dataflow.store import periods
+from dataflow.store.connection import Connection, snapshot
+from dataflow.store.entries import Scope
+from dataflow.store.explanations import About
 
 router = APIRouter(prefix="/agents")
 
-_KINDS_BEHIND = {
-    "won": (CREATED, CANCELLED),
-    "lost": (CANCELLED,),
-    "accrued": (CREATED, CANCELLED),
-    "paid": (PAID,),
-}
+NO_SUCH_AGENT = "Nothing has been counted for agent {}, and no open case names it."
+
+Currency = Annotated[str, Query(max_length=500, pattern=r"^[^\x00]*$")]
+
+
+class _Line(NamedTuple):
+    """An agency's figures on the page: the lifetime's, or what the period added."""
+
+    tenant_id: str
+    currency_id: str | None
+    sums: Sums
+    balance: periods.Balance | None = None
 
 
 @router.get("")
@@ -34,56 +41,84 @@ def find(id: str = "") -> Response:
 def agent(
     request: Request,
     console: Console,
+    chosen: Chosen,
     agent_id: str,
-    tenant: str = "",
     counter: Counter = "",
+    currency: Currency = "",
     skip: Cursor = 0,
 ) -> Response:
-    agent_id, tenant = guid(agent_id), tenant and guid(tenant)
+    agent_id = guid(agent_id)
     with console.database.session() as connection, snapshot(connection):
-        found = table.agent(connection, agent_id)
-        kinds = [*_KINDS_BEHIND.get(counter, KINDS)]
-        page = explanations.latest_facts(
-            connection, agent_id, tenant or None, kinds, skip, PAGE + 1
+        found = table.agent(connection, agent_id, chosen.period)
+        facts, explained = listed_facts(
+            connection, agent_id, chosen, counter, currency, skip, PAGE + 1
         )
-        about = explanations.About([fact.accrual_id for fact in page], agent_id)
-        explained = explanation.explain(connection, about)
-    if not found.rows and explained.is_empty:
-        text = f"Nothing has been counted for agent {agent_id}, and no open case names it."
-        return render(request, "error", 404, title="No such agent", text=text)
+        if not found.rows and explanation.of_agent(connection, agent_id).is_empty:
+            text = NO_SUCH_AGENT.format(agent_id)
+            return render(request, "error", 404, title="No such agent", text=text)
 
     def link(**changed: object) -> str:
-        query = {"tenant": tenant, "counter": counter, **changed}
-        return f"/agents/{agent_id}?{urlencode({n: v for n, v in query.items() if v})}#facts"
+        query = {"counter": counter, "currency": currency} | changed
+        return f"{chosen.url(f'/agents/{agent_id}', **query)}#facts"
 
-    entries = {(entry.fact.accrual_id, entry.fact.kind): entry for entry in explained.facts}
+    rows, set_aside = (
+        [line for line in lines if chosen.tenant in (None, line.tenant_id)]
+        for lines in _lines(found)
+    )
+    by_currency = defaultdict(list)
+    for row in rows:
+        by_currency[row.currency_id].append(row.sums)
     return render(
         request,
         "agent",
         agent=found,
+        chosen=chosen,
+        tiles={each: Sums.total(by_currency[each]) for each in sorted(filter(None, by_currency))},
+        rows=rows,
+        stored={row.tenant_id: row for row in found.rows},
+        set_aside=set_aside,
         explained=explained,
-        facts=[entries[fact.accrual_id, fact.kind] for fact in page[:PAGE]],
-        has_older=len(page) > PAGE,
+        facts=facts[:PAGE],
+        has_older=len(facts) > PAGE,
         cases=list({each.case: each for each in explained.corrections}.values())[::-1],
-        tenant=tenant,
         counter=counter,
+        currency=currency,
         skip=skip,
         link=link,
     )
 
 
-@router.get("/{agent_id}/facts.csv")
-def download(console: Console, agent_id: str, tenant: str = "") -> Response:
-    """The last columns add up to the agent's counters."""
-    agent_id = guid(agent_id)
-    with console.database.session() as connection:
-        explained = explanation.of_agent(connection, agent_id, guid(tenant) if tenant else None)
-    columns = [*explanation.FIELDS, "origin", "set_aside", "repair", "undated", *COUNTERS]
-    writer = csv.writer(text := StringIO(), quoting=csv.QUOTE_ALL)
-    writer.writerow(columns)
-    for entry in explained.facts:
-        line = entry.as_dict() | (entry.added or dict.fromkeys(COUNTERS, 0))
-        line["repair"] = is_repair(entry.fact.message_id)
-        writer.writerow(csv_cell(line[name]) for name in columns)
-    disposition = {"Content-Disposition": f'attachment; filename="{agent_id}.csv"'}
-    return Response(text.getvalue(), headers=disposition, media_type="text/csv")
+def listed_facts(
+    connection: Connection,
+    agent_id: str,
+    chosen: Choice,
+    counter: str,
+    currency: str,
+    skip: int = 0,
+    limit: int | None = None,
+) -> tuple[list[Entry], Explanation]:
+    """The facts that the page lists, the latest first, and all that is known of their accruals."""
+    question = periods.Question(chosen.period, Scope([agent_id], chosen.tenant))
+    listed = periods.latest_facts(
+        connection, question, currency=currency or None, counter=counter, skip=skip, limit=limit
+    )
+    explained = explanation.explain(connection, About(list({a for a, _ in listed}), agent_id))
+    entries = {(entry.fact.accrual_id, entry.fact.kind): entry for entry in explained.facts}
+    return [entries[key] for key in listed], explained
+
+
+def _lines(found: table.Agent) -> list[list[_Line]]:
+    """The rows, and what is set aside."""
+    if found.report:
+        return [
+            [_Line(each.tenant_id, each.currency_id, each.change, each) for each in balances]
+            for balances in (found.report.rows, found.report.set_aside)
+        ]
+
+    def sums(counters: Counters) -> Sums:
+        return Sums(*(getattr(counters, column) for column in COUNTERS.values()))
+
+    return [
+        [_Line(each.tenant_id, each.currency_id, sums(each)) for each in rows]
+        for rows in (found.rows, found.set_aside)
+    ]

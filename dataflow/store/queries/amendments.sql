@@ -7,14 +7,26 @@ RETURNING number;
 INSERT INTO rewards.agent_performance_amended_facts
 SELECT * FROM json_populate_recordset(NULL::rewards.agent_performance_amended_facts, :facts::json);
 
+-- name: keep_earlier_facts(facts, amendment)!
+-- The ledger's own version of each given fact, or else the given one, which has commit number 0.
+WITH given AS (
+    SELECT * FROM json_populate_recordset(NULL::rewards.agent_performance_facts, :facts::json)
+)
+INSERT INTO rewards.agent_performance_earlier_facts
+SELECT DISTINCT ON (accrual_id, kind) :amendment, *
+FROM (
+    SELECT * FROM rewards.agent_performance_facts
+    WHERE (accrual_id, kind) IN (SELECT accrual_id, kind FROM given)
+    UNION ALL
+    TABLE given
+) AS fact
+ORDER BY accrual_id, kind, commit_number DESC
+ON CONFLICT DO NOTHING;
+
 -- name: amended_facts(accruals, outcome)
 SELECT * FROM rewards.agent_performance_amended_facts
 WHERE accrual_id = ANY(:accruals::uuid[]) AND outcome = :outcome
 ORDER BY amendment DESC;
-
--- name: latest_amendment()$
-SELECT coalesce(max(number), 0) FROM rewards.agent_performance_amendments
-WHERE action NOT IN ('uphold', 'adopt', 'undo-adopt');
 
 -- name: select_facts(state, accruals, since, until, offsets, kinds)
 -- A null condition lets every fact through.

@@ -71,13 +71,6 @@ FROM rewards.agent_performance_facts
 WHERE kind = ANY(:kinds) AND NOT voided
 GROUP BY accrual_id;
 
--- name: latest_facts(agent, tenant, kinds, skip, limit)
--- An agent's facts, the latest first, a screenful at a time.
-SELECT * FROM rewards.agent_performance_facts
-WHERE agent_user_id = :agent AND tenant_id = coalesce(:tenant, tenant_id) AND kind = ANY(:kinds)
-ORDER BY coalesce(completed_at, occurred_at) DESC NULLS LAST, accrual_id, kind DESC
-OFFSET :skip LIMIT :limit;
-
 -- name: waiting_statuses()
 -- Changes to an unknown status that nobody has decided on. The next two queries select from it.
 SELECT * FROM rewards.agent_performance_unknown_statuses AS event

@@ -28,10 +28,6 @@ WHERE kind = ANY(:kinds)
 GROUP BY accrual_id
 HAVING bool_or(kind = :cancelled) OR NOT bool_or(kind = :created);
 
--- name: changed_accruals(kinds, since)
-SELECT DISTINCT uuid_send(accrual_id) FROM rewards.agent_performance_facts
-WHERE commit_number > :since AND kind = ANY(:kinds);
-
 -- name: facts_of(accruals, kinds)
 SELECT * FROM rewards.agent_performance_facts
 WHERE accrual_id = ANY(:accruals::uuid[])

@@ -27,12 +27,17 @@ SET generation = coalesce(
 WHERE number = (SELECT max(number) FROM rewards.agent_performance_runs);
 
 -- name: advance_commit(caught_up, mended)!
-UPDATE rewards.agent_performance_runs
-SET commit_number = commit_number + 1,
-    committed_at = now(),
-    caught_up_at = coalesce(caught_up_at, CASE WHEN :caught_up THEN now() END),
-    rows_mended = rows_mended + :mended
-WHERE number = (SELECT max(number) FROM rewards.agent_performance_runs);
+-- It comes last in its transaction, so the time that it logs is when the facts become known.
+WITH advanced AS (
+    UPDATE rewards.agent_performance_runs
+    SET commit_number = commit_number + 1,
+        committed_at = now(),
+        caught_up_at = coalesce(caught_up_at, CASE WHEN :caught_up THEN now() END),
+        rows_mended = rows_mended + :mended
+    WHERE number = (SELECT max(number) FROM rewards.agent_performance_runs)
+    RETURNING commit_number
+)
+INSERT INTO rewards.agent_performance_commits (commit_number) TABLE advanced;
 
 -- name: ask_to_end(run_id, ending)!
 UPDATE rewards.agent_performance_runs

@@ -92,6 +92,7 @@ FROM (VALUES
     ('rewards.agent_performance_cancel_reasons', ARRAY['SELECT', 'INSERT']),
     ('rewards.agent_performance_mappings', ARRAY['SELECT']),
     ('rewards.agent_performance_totals', ARRAY['SELECT', 'INSERT', 'UPDATE']),
+    ('rewards.agent_performance_commits', ARRAY['INSERT']),
     ('rewards.agent_performance_gaps', ARRAY['INSERT']),
     ('rewards.agent_performance_topics', ARRAY['SELECT', 'INSERT']),
     ('rewards.agent_performance_positions', ARRAY['SELECT', 'INSERT', 'UPDATE']),
