@@ -3,7 +3,8 @@
 import re
 import secrets
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from statistics import median
@@ -14,6 +15,7 @@ import psycopg
 
 from bench.commands import SAMPLE, filled, work_option
 from bench.contestants import Product
+from bench.heat import Heat
 from bench.processes import Processes
 from dataflow.demo.ports import HOST, free_port
 
@@ -71,24 +73,31 @@ def main(facts: int, cases: int, times: int, work: Path) -> None:
     with filled(facts, work) as heat, heat.servers.connect() as database:
         database.execute(CASES.format(cases=cases))
         database.execute("VACUUM ANALYZE")
-        token, port, tokens = secrets.token_hex(), free_port(), heat.state / "tokens"
-        tokens.write_text(f"reviewer bench {token}\n")
-        product = Product(settings={"REWARDS_CONSOLE_TOKENS": str(tokens)})
-        command = product.cli(heat.servers, heat.dataset, "console", "--port", str(port))
-        with (
-            Processes([command], heat.servers.logs("console")) as console,
-            httpx.Client(base_url=f"http://{HOST}:{port}", trust_env=False, timeout=60) as web,
-        ):
-            console.wait_until(lambda: console.logged(b"Console:"), 90, "start")
-            web.headers["Authorization"] = f"Bearer {token}"
-            web.post("/sign-in", data=_form(web, "/sign-in") | {"token": token})
+        with serving(heat) as (console, web):
             began = time.monotonic()
-            console.wait_until(lambda: "<svg" in web.get("/").text, 600, "draw the chart")
+            console.wait_until(lambda: "<polyline" in web.get("/").text, 600, "draw the chart")
             click.echo(f"The chart is first drawn after {time.monotonic() - began:.1f} s")
             console.wait_until(lambda: database.execute(IS_INDEXED).fetchone(), 3600, "index ids")
             click.echo(f"Message ids are indexed after {time.monotonic() - began:.1f} s")
             slowest = _measure(database, web, times)
     raise SystemExit(slowest >= BUDGET_MS)
+
+
+@contextmanager
+def serving(heat: Heat) -> Iterator[tuple[Processes, httpx.Client]]:
+    """The real console, and a client that has signed in to it."""
+    token, port, tokens = secrets.token_hex(), free_port(), heat.state / "tokens"
+    tokens.write_text(f"reviewer bench {token}\n")
+    product = Product(settings={"REWARDS_CONSOLE_TOKENS": str(tokens)})
+    command = product.cli(heat.servers, heat.dataset, "console", "--port", str(port))
+    with (
+        Processes([command], heat.servers.logs("console")) as console,
+        httpx.Client(base_url=f"http://{HOST}:{port}", trust_env=False, timeout=60) as web,
+    ):
+        console.wait_until(lambda: console.logged(b"Console:"), 90, "start")
+        web.headers["Authorization"] = f"Bearer {token}"
+        web.post("/sign-in", data=_form(web, "/sign-in") | {"token": token})
+        yield console, web
 
 
 def _measure(database: psycopg.Connection, web: httpx.Client, times: int) -> float:
@@ -113,22 +122,24 @@ def _measure(database: psycopg.Connection, web: httpx.Client, times: int) -> flo
         "API: status": "/api/status",
     }
     click.echo(f"{'':20} {'median':>9} {'slowest':>9}")
-    slowest = [_report(name, partial(web.get, url), 200, times) for name, url in pages.items()]
+    slowest = [time_request(name, partial(web.get, url), 200, times) for name, url in pages.items()]
     sought = {"agent": agent, "agency": tenant, "accrual": accrual, "message": message}
     sought |= {"case": "#3", "short form": f"{str(accrual)[:8]}…{str(accrual)[-4:]}"}
     sought |= {"4 characters": str(accrual)[:4], "4 digits": "1234", "nothing": "no-such-id"}
     for name, text in sought.items():
         find = partial(web.get, "/search", params={"q": str(text)}, follow_redirects=True)
-        slowest.append(_report(f"search: {name}", find, 200, times))
+        slowest.append(time_request(f"search: {name}", find, 200, times))
     form = _form(web, "/cases/1") | {"action": "drop", "version": "0"}
     check = partial(web.post, "/cases/1", data=form)
     review = partial(web.get, check().headers["Location"])
     return max(
-        *slowest, _report("review", review, 200, times), _report("decide", check, 303, times)
+        *slowest,
+        time_request("review", review, 200, times),
+        time_request("decide", check, 303, times),
     )
 
 
-def _report(name: str, ask: Callable[[], httpx.Response], status: int, times: int) -> float:
+def time_request(name: str, ask: Callable[[], httpx.Response], status: int, times: int) -> float:
     answers = [ask() for _ in range(times)]
     if wrong := {each.status_code for each in answers} - {status}:
         raise click.ClickException(f"{name} answered {wrong}")

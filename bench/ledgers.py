@@ -18,6 +18,9 @@ from bench.processes import run_to_end
 from bench.reference import Row
 from bench.servers import EMPTY, PARTITIONS, Servers
 from dataflow.demo.traffic import Traffic
+from dataflow.settings import DatabaseSettings
+from dataflow.store import entries
+from dataflow.store.connection import session
 
 NO_EVENTS = Dataset("plain", 0, 0)
 
@@ -136,6 +139,9 @@ def prepare(servers: Servers, ledger: Ledger) -> None:
     print(f"Starting the product on {ledger.name}", flush=True)
     figures = _run_worker(servers, ledger)
     print(f"That took {figures['seconds']:.1f} s and {figures['peak_mb']:,.0f} MB", flush=True)
+    # A worker that stops at the end doesn't stay long enough to make the daily sums.
+    with session(DatabaseSettings(database_url=servers.postgres.url_of(ledger.name))) as connection:
+        entries.catch_up(connection, "UTC")
     with servers.connect(ledger.name) as connection:
         connection.execute("VACUUM ANALYZE")
 
@@ -164,6 +170,7 @@ def _renew_around_facts(servers: Servers, ledger: Ledger) -> None:
         connection.execute("DROP SCHEMA IF EXISTS rewards CASCADE")
         _begin(servers, ledger)
         connection.execute(_PUT_FACTS_BACK)
+        connection.execute(entries.view_sql())  # it went with the empty table
 
 
 def _begin(servers: Servers, ledger: Ledger) -> None:

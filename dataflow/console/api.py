@@ -80,12 +80,12 @@ async def client(request: Request, console: Console, bearer: Bearer) -> None:
 
 
 async def _period(
-    request: Request,
+    console: Console,
     period: Annotated[str | None, Query(description="2026, 2026-Q1 or 2026-03.")] = None,
     since: Time = None,
     until: Annotated[str | None, Query(description=f"{_A_TIME} It is left out.")] = None,
 ) -> Period:
-    return Period.parse(request.app.state.time_zone, period, since, until)
+    return Period.parse(console.settings.time_zone, period, since, until)
 
 
 async def _scope(agent: Filter = None, tenant: Filter = None) -> Scope:
@@ -178,25 +178,22 @@ def accrual(console: Console, id: Id) -> Response:
 
 
 @router.get("/report", responses=_answers(statement.Report, 400))
-def report(
-    request: Request, console: Console, period: Asked, scope: Whose, known_at: Time = None
-) -> Response:
+def report(console: Console, period: Asked, scope: Whose, known_at: Time = None) -> Response:
     """Each row's opening totals, change and closing totals: now, or as known at some moment."""
-    then = None if known_at is None else moment(known_at, request.app.state.time_zone)
+    then = None if known_at is None else moment(known_at, console.settings.time_zone)
     with console.database.session() as connection:
         return _json(statement.report(connection, period, scope, then))
 
 
 @router.get("/changes", responses=_answers(statement.Changes, 400))
 def changes(
-    request: Request,
     console: Console,
     period: Asked,
     scope: Whose,
     changed_since: Annotated[str, Query(description=_A_TIME)],
 ) -> Response:
     """What has changed in a period after some moment, each change with its cause."""
-    since = moment(changed_since, request.app.state.time_zone)
+    since = moment(changed_since, console.settings.time_zone)
     with console.database.session() as connection:
         return _json(statement.changes(connection, period, scope, since))
 

@@ -19,7 +19,16 @@ from dataflow.console import api, cookies, errors, web
 from dataflow.console.access import Gate
 from dataflow.console.background import Background
 from dataflow.console.database import Database
-from dataflow.console.pages import agents, cases, deciding, downloads, overview, rules, search, sign_in
+from dataflow.console.pages import (
+    agents,
+    cases,
+    deciding,
+    downloads,
+    overview,
+    rules,
+    search,
+    sign_in,
+)
 from dataflow.console.prefix import PrefixMiddleware
 from dataflow.console.reviews import Reviews
 from dataflow.console.settings import ConsoleSettings
@@ -75,7 +84,6 @@ def create(settings: ConsoleSettings, gate: Gate) -> FastAPI:
         return JSONResponse(api.description(app))
 
     app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
-    app.state.time_zone = settings.time_zone
     app.include_router(api.router)
     own_forms = Depends(cookies.refuse_forgery)
     app.include_router(sign_in.router, include_in_schema=False, dependencies=[own_forms])

@@ -4,9 +4,9 @@ from datetime import UTC, datetime
 from typing import Annotated, NamedTuple
 from urllib.parse import urlencode
 
-from fastapi import Depends, Request
+from fastapi import Depends
 
-from dataflow.console.web import guid
+from dataflow.console.web import Console, guid
 from dataflow.domain.periods import Period
 
 
@@ -34,9 +34,9 @@ class Choice(NamedTuple):
         return list(dict.fromkeys(years + quarters + named))
 
 
-async def _chosen(request: Request, period: str = "", tenant: str = "") -> Choice:
+async def _chosen(console: Console, period: str = "", tenant: str = "") -> Choice:
     name = period.strip().upper()
-    parsed = Period.parse(request.app.state.time_zone, name or None)
+    parsed = Period.parse(console.settings.time_zone, name or None)
     return Choice(name, parsed, guid(tenant) if tenant.strip() else None)
 
 

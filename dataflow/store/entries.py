@@ -4,7 +4,7 @@ The worker keeps their sums by day. A reader adds what has changed since, so its
 however far behind the sums are.
 """
 
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from msgspec import Struct
@@ -18,8 +18,6 @@ from dataflow.store.sql import by_name, queries, select
 SCOPE: str = queries.in_scope.sql
 _COLUMNS = ", ".join((*Fact.__struct_fields__, "commit_number"))
 _DAY = "coalesce(({} AT TIME ZONE %(zone)s)::date, '-infinity')"
-# Going back from today's sums costs for each later fact, and reading the ledger for every fact.
-_RECENT = timedelta(days=7)
 
 
 class Scope(NamedTuple):
@@ -97,11 +95,10 @@ def version_at(connection: Connection, at: datetime) -> Version:
     return select(connection, queries.version_at, Version, at=at)[0]
 
 
-def lines(connection: Connection, period: Period, known: Version | None = None) -> Lines:
+def lines(connection: Connection, period: Period, scope: Scope, known: Version | None) -> Lines:
     """The quickest way to sum the entries over this period. Needs a snapshot."""
     now, kept = latest(connection), _kept(connection, period)
-    is_old = known and known.at and now.at and now.at - known.at > _RECENT
-    if kept is None or is_old:
+    if kept is None or (known and _is_long_ago(connection, scope, known)):
         return Lines(
             _as_lines(of(facts(SCOPE, known)), at="coalesce(at, '-infinity')"),
             "coalesce(%(since)s::timestamptz, '-infinity')",
@@ -177,6 +174,11 @@ def fetch(connection: Connection, statement: str, into: Any, /, **parameters: ob
 
 def _as_lines(entries: str, *, at: str = _DAY.format("at"), count: str = "1", sign: int = 1) -> str:
     return fill(queries.entries_as_lines, entries=entries, at=at, count=count, sign=sign)
+
+
+def _is_long_ago(connection: Connection, scope: Scope, known: Version) -> bool:
+    statement = fill(queries.is_long_ago, **known.numbers).encode()
+    return connection.execute(statement, scope._asdict()).fetchone() == (True,)
 
 
 def _kept(connection: Connection, period: Period) -> Version | None:

@@ -167,13 +167,19 @@ def latest_facts(
     """The accrual and kind of each. With a counter, only the facts that have changed it."""
     statement = fill(
         queries.latest_facts,
-        entries=entries.of(entries.facts(SCOPE)),
+        entries=entries.of("TABLE chosen"),
         counted=f"{counter} <> 0 AND {_COUNTED}" if counter in COUNTERS else "true",
         others=counter not in COUNTERS,
     )
+    queries.allow_memory(connection)
     wanted = {"currency": currency, "skip": skip, "limit": limit}
     aside = {"set_aside": as_json(set_aside(connection, question.scope))}
-    return connection.execute(statement.encode(), _parameters(question) | wanted | aside).fetchall()
+    queries.join_in_bulk(connection)
+    found = connection.execute(
+        statement.encode(), _parameters(question) | wanted | aside
+    ).fetchall()
+    queries.join_as_usual(connection)
+    return found
 
 
 def currencies(connection: Connection, tenant: str | None) -> list[str]:
@@ -193,7 +199,7 @@ def _ask(
     parts: dict[str, str] | None = None,
     **parameters: object,
 ) -> list[Any]:
-    lines = entries.lines(connection, question.period, question.known)
+    lines = entries.lines(connection, *question)
     within = f"at > '-infinity' AND at >= {lines.since} AND at < {lines.until}"
     statement = fill(
         query,

@@ -128,6 +128,7 @@ def test_verify_names_each_row_that_differs_and_writes_nothing(ask, monkeypatch,
         "facts": 13,
         "rows": 5,
         "differing": 0,
+        "unbalanced": [],
     }
     stranger = UUID(int=2**128 - 1)
     database.execute(f"CREATE TABLE saved AS TABLE {table}")

@@ -141,6 +141,8 @@ def test_reader_asks_every_question(office, deal):
     office.record(deal)
     for question in ["status"], ["wait"], ["verify"], ["top"], ["show", deal.agent]:
         office.command(*question, part="reader")
+    for when in [], ["--known-at", "2020-01-01"], ["--changed-since", "2020-01-01"]:
+        office.command("report", "--period", "2026", *when, part="reader")
     assert str(deal.accrual) in office.command("explain", deal.agent, part="reader")
 
 

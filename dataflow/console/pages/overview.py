@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
-from dataflow.admin.reports import statement, table, worker_status
+from dataflow.admin.reports import statement, table
 from dataflow.console import chart
 from dataflow.console.background import LEADERS
 from dataflow.console.choice import Chosen
@@ -32,7 +32,6 @@ def overview(
     # What is about every agency is costly, so it is kept ready in the background.
     days, best = background.days.value, (background.leaders.value or {}).get(by, [])
     with console.database.session() as connection, snapshot(connection):
-        worker = worker_status.worker(connection)
         groups = listing.groups(connection, ["open"])
         tenants = periods.largest_tenants(connection, _TENANTS_OFFERED)
         currencies = periods.currencies(connection, tenant)
@@ -64,7 +63,6 @@ def overview(
     return render(
         request,
         "overview",
-        worker=worker,
         groups=groups,
         background=background,
         chosen=chosen,

@@ -36,7 +36,7 @@ FROM ({entries}) AS entry
 JOIN rewards.agent_performance_totals USING (agent_user_id, tenant_id, currency_id)
 WHERE shown;
 
--- name: in_scope(agents, tenant)
+-- name: in_scope(agents, tenant)!
 (:agents::uuid[] IS NULL OR agent_user_id = ANY(:agents::uuid[]))
 AND (:tenant::uuid IS NULL OR tenant_id = :tenant::uuid)
 
@@ -45,14 +45,15 @@ SELECT * FROM rewards.agent_performance_facts WHERE {chosen}
 
 -- name: facts_then()
 -- The ledger as it was. Each fact is as the first later amendment found it, if there is one.
+-- Adding 0 keeps the planner from the index on commits, which it would read for each accrual.
 SELECT {columns} FROM rewards.agent_performance_facts AS fact
-WHERE {chosen} AND commit_number <= {commit_number} AND NOT EXISTS (
+WHERE {chosen} AND commit_number + 0 <= {commit_number} AND NOT EXISTS (
     SELECT FROM rewards.agent_performance_earlier_facts
     WHERE (accrual_id, kind) = (fact.accrual_id, fact.kind) AND amendment > {amendment}
 )
 UNION ALL
 SELECT {columns} FROM rewards.agent_performance_earlier_facts AS fact
-WHERE {chosen} AND commit_number <= {commit_number} AND amendment = (
+WHERE {chosen} AND commit_number + 0 <= {commit_number} AND amendment = (
     SELECT min(amendment) FROM rewards.agent_performance_earlier_facts
     WHERE (accrual_id, kind) = (fact.accrual_id, fact.kind) AND amendment > {amendment}
 )
@@ -107,6 +108,12 @@ SELECT coalesce((
            WHERE made_at <= :at
        ) AS amendment,
        :at AS at;
+
+-- name: is_long_ago()$
+-- Whether so many facts have come since that going back from today would cost more than reading all.
+SELECT 3 * count(*) > (SELECT sum(facts) FROM rewards.agent_performance_totals WHERE {scope})
+FROM rewards.agent_performance_facts
+WHERE commit_number > {commit_number} AND kind IN ('Created', 'Paid', 'Cancelled') AND {scope};
 
 -- name: known_span()^
 -- From when, and until when, we can say what the ledger held.

@@ -116,9 +116,15 @@ LEFT JOIN LATERAL (
         SELECT kind, committed_at AS at, coalesce('message ' || message_id, 'a message') AS detail,
                CASE WHEN starts_with(message_id, :repaired) THEN 'repair'
                     WHEN starts_with(message_id, :imported) THEN 'import' ELSE 'event' END AS cause
-        FROM rewards.agent_performance_facts
-        JOIN rewards.agent_performance_commits USING (commit_number)
-        WHERE accrual_id = changes.accrual_id AND commit_number > :commit_number
+        FROM (
+            SELECT * FROM rewards.agent_performance_facts WHERE accrual_id = changes.accrual_id
+            OFFSET 0  -- one index probe, however stale the statistics
+        ) AS fact, LATERAL (
+            SELECT committed_at FROM rewards.agent_performance_commits
+            WHERE commit_number = fact.commit_number
+            OFFSET 0
+        ) AS commit
+        WHERE commit_number > :commit_number
         UNION ALL
         SELECT kind, made_at,
                concat('amendment ', number, ', ', action, ' by ', made_by, ' (' || reason || ')'),
@@ -131,14 +137,27 @@ LEFT JOIN LATERAL (
 ) AS why ON true
 ORDER BY why.recorded_at, accrual_id, kind, changes.at, agent_user_id, tenant_id, currency_id;
 
+-- name: join_in_bulk()#
+-- The planner can't tell how many cancellations a list has, and takes them for too few.
+SET LOCAL enable_nestloop = off;
+
+-- name: join_as_usual()#
+SET LOCAL enable_nestloop TO DEFAULT;
+
 -- name: latest_facts(currency, since, until, skip, limit)
 -- The latest first, a screenful at a time. Those that have no entry go by their own time.
+WITH chosen AS MATERIALIZED (
+    SELECT accrual_id, kind, agent_user_id, tenant_id, currency_id, amount, cancel_reason,
+           completed_at, occurred_at, voided
+    FROM rewards.agent_performance_facts
+    WHERE {scope}
+)
 SELECT accrual_id, kind FROM (
     SELECT accrual_id, kind, currency_id, at FROM ({entries}) AS entry WHERE {counted}
     UNION ALL
     SELECT accrual_id, kind, currency_id, coalesce(completed_at, occurred_at)
-    FROM rewards.agent_performance_facts
-    WHERE {others} AND {scope} AND (voided OR kind NOT IN ('Created', 'Paid', 'Cancelled'))
+    FROM chosen
+    WHERE {others} AND (voided OR kind NOT IN ('Created', 'Paid', 'Cancelled'))
 ) AS listed
 WHERE (:currency::text IS NULL OR currency_id = :currency::text)
   AND (:since::timestamptz IS NULL OR at >= :since::timestamptz)

@@ -91,15 +91,19 @@ FROM (VALUES
     ('rewards.agent_performance_unknown_statuses', ARRAY['INSERT']),
     ('rewards.agent_performance_cancel_reasons', ARRAY['SELECT', 'INSERT']),
     ('rewards.agent_performance_mappings', ARRAY['SELECT']),
-    ('rewards.agent_performance_totals', ARRAY['SELECT', 'INSERT', 'UPDATE']),
-    ('rewards.agent_performance_commits', ARRAY['INSERT']),
+    ('rewards.agent_performance_totals', ARRAY['SELECT', 'INSERT', 'UPDATE', 'DELETE']),
+    ('rewards.agent_performance_commits', ARRAY['SELECT', 'INSERT']),
+    ('rewards.agent_performance_earlier_facts', ARRAY['SELECT']),
+    ('rewards.agent_performance_daily_sums', ARRAY['SELECT', 'INSERT', 'UPDATE', 'DELETE']),
+    ('rewards.agent_performance_daily_state', ARRAY['SELECT', 'INSERT', 'UPDATE', 'DELETE']),
     ('rewards.agent_performance_gaps', ARRAY['INSERT']),
     ('rewards.agent_performance_topics', ARRAY['SELECT', 'INSERT']),
     ('rewards.agent_performance_positions', ARRAY['SELECT', 'INSERT', 'UPDATE']),
     ('rewards.agent_performance_lease', ARRAY['SELECT', 'UPDATE']),
     ('rewards.agent_performance_runs', ARRAY['SELECT', 'INSERT', 'UPDATE'])
 ) AS needed (name, privileges), unnest(privileges) AS privilege
-WHERE NOT has_any_column_privilege(name, privilege)
+WHERE NOT CASE privilege WHEN 'DELETE' THEN has_table_privilege(name, privilege)
+                         ELSE has_any_column_privilege(name, privilege) END
 GROUP BY name
 ORDER BY name;
 
