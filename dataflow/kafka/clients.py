@@ -131,7 +131,7 @@ def _make(
 
 
 def _stop_if_refused(error: KafkaError, *, uses_tokens: bool) -> None:
-    """Raised from the poll that calls it. Any other trouble, librdkafka retries by itself."""
+    """Raised from the poll that calls it. Any other problem, librdkafka retries by itself."""
     text = error.str()
     if text.startswith(_NO_TOKEN):
         if denial := _is_denied(text):

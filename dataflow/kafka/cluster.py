@@ -97,7 +97,7 @@ class Cluster:
             return []
         warnings = []
         for name in (self.settings.dlq_topic, self.settings.corrected_topic):
-            wrong, trouble = _KEEP_EVERYTHING, "can't be checked without DESCRIBE_CONFIGS"
+            wrong, problem = _KEEP_EVERYTHING, "can't be checked without DESCRIBE_CONFIGS"
             if config := self._config(name):
                 ours = {key: config[key] for key in _KEEP_EVERYTHING if key in config}
                 inherited = [key for key, entry in ours.items() if not _is_chosen(entry)]
@@ -107,10 +107,10 @@ class Cluster:
                     for key, entry in ours.items()
                     if key not in mended and entry.value != _KEEP_EVERYTHING[key]
                 }
-                trouble = "has " + ", ".join(f"{key}={ours[key].value}" for key in wrong)
+                problem = "has " + ", ".join(f"{key}={ours[key].value}" for key in wrong)
             if wrong:
                 warnings.append(
-                    f"Topic {name} {trouble}, so Kafka may delete the only copy of an event. "
+                    f"Topic {name} {problem}, so Kafka may delete the only copy of an event. "
                     "An administrator can run: kafka-configs.sh --bootstrap-server BROKERS --alter "
                     f"--topic {name} --add-config {','.join(map('='.join, wrong.items()))}"
                 )

@@ -3,8 +3,7 @@ kind: Deployment
 metadata:
   name: agent-performance-console
 spec:
-  # Sign-ins and reviews are in its memory.
-  replicas: 1
+  replicas: 2
   selector:
     matchLabels:
       app.kubernetes.io/component: console

@@ -1,9 +1,14 @@
 """What the console says of the worker. With `--kafka apache` this runs on Apache Kafka."""
 
 import re
+import signal
+from uuid import uuid4
 
 import pytest
 
+from dataflow.settings import DatabaseSettings
+from dataflow.store import runs
+from dataflow.store.connection import session
 from tests.correction.office import CURRENCIES
 
 
@@ -38,6 +43,29 @@ def test_a_stopped_worker_is_named_on_every_page_until_it_is_back(site, rita, de
 
     site.worker = site.deployment.start(currencies=CURRENCIES)
     assert mode(rita.until("/", behind_by(0))) == ("live", "Live")
+
+
+def test_a_healthy_rebuild_starts_from_an_empty_bar_and_is_never_called_stopped(site, rita, deal):
+    site.record(*(deal.but(accrual=uuid4()) for _ in range(20)))
+    with session(DatabaseSettings(database_url=site.database.url)) as connection:
+        with connection.transaction():  # so that it isn't frozen in a transaction of its own
+            runs.lock_ledger(connection)
+            site.worker.signal(signal.SIGSTOP)
+        runs.ask_to_start_over(connection)
+    asked = rita.get("/")
+    site.worker.signal(signal.SIGCONT)
+    assert (mode(asked), bar(asked)) == (("", "Rebuilding"), 0)
+
+    seen = []
+
+    def is_over():
+        seen.append(rita.get("/"))
+        return mode(seen[-1])[1] == "Live"
+
+    site.worker.wait_for(is_over, "the rebuild to end")
+    assert {mode(page)[1] for page in seen} == {"Rebuilding", "Live"}
+    assert 1 not in [bar(page) for page in seen if "Reading the topics" in page.text]
+    assert "<progress" not in seen[-1].text
 
 
 def test_a_rebuild_with_no_worker_shows_no_progress(site, rita):

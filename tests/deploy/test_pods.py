@@ -127,7 +127,7 @@ def test_corrector_console_and_nightly_job_do_their_work(install):
     install.events += [deal, deal.paid()]
 
     install.assert_exact()
-    assert len(node.pods) == 3
+    assert len(node.pods) == 4
     for probe in "livenessProbe", "readinessProbe":
         node.wait_for(lambda p=probe: all(pod.passes(p) for pod in node.pods.values()), probe)
 

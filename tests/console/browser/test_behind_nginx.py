@@ -6,7 +6,7 @@ from uuid import uuid4
 
 from playwright.sync_api import expect
 
-from tests.console.browser.tabs import open_tab, sign_in
+from tests.console.browser.tabs import open_tab, press, sign_in
 from tests.console.nginx import ingress
 from tests.console.site import TOKENS, Visitor, launch
 from tests.support.events import ABSENT
@@ -32,7 +32,7 @@ def test_no_page_and_no_decision_leaves_the_prefix_whichever_replica_answers(
     chromium, site, deal, tmp_path
 ):
     site.record(deal)
-    site.filed(site.spoil(deal.but(accrual=uuid4(), amount=200), TenantId=ABSENT))
+    [case] = site.filed(site.spoil(deal.but(accrual=uuid4(), amount=200), TenantId=ABSENT))
     second, url = launch(site.deployment, console_tokens=site.tokens)
     with ingress(tmp_path, site.url, url) as address:
         root = f"{address}/tools/performance"
@@ -43,9 +43,16 @@ def test_no_page_and_no_decision_leaves_the_prefix_whichever_replica_answers(
             expect(tab.locator("[data-item]").first).to_be_visible()  # the leaderboard
             assert {"/agents/*", "/accruals/*", "/agencies/*", "/cases/*"} <= crawl(tab, root)
 
+            tab.goto(root + case)
+            tab.locator("[name=TenantId]").fill(str(deal.tenant))
+            press(tab, "Enter")
+            expect(tab.locator("main")).to_contain_text("+200.00")
+            second.stop()
+            press(tab, "y")
+            expect(tab.locator("main")).to_contain_text("The ledger has the fact")
             tab.get_by_role("button", name="Sign out").click()
             expect(tab).to_have_url(f"{root}/sign-in")
-    second.stop()
+    assert site.deployment.row(deal).won == 2
 
 
 def test_a_configured_prefix_need_not_be_stripped(site, tmp_path):
