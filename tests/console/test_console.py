@@ -136,7 +136,7 @@ def test_a_reader_a_forged_form_and_a_large_body_decide_nothing(site, spoiled):
 
 def test_bad_input_is_refused_with_its_cause(site):
     ann = site.visitor("Ann Lee")
-    bad = ["/cases/0", f"/cases/{2**63}", "/cases/group?cause=%00", "/agents?id=x", "/?by=x"]
+    bad = ["/cases/0", f"/cases/{2**63}", "/cases/group?cause=%00", "/agents/x", "/?by=x"]
     assert {ann.get(url).status_code for url in bad} == {400}
     assert "There is no case 999999" in ann.get("/cases/999999").text
     assert "No such agent" in ann.get(f"/agents/{uuid4()}").text

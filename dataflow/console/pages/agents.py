@@ -8,7 +8,7 @@ from fastapi import APIRouter, Query, Request, Response
 from dataflow.admin.reports import explanation, table
 from dataflow.admin.reports.explanation import Entry, Explanation
 from dataflow.console.choice import Choice, Chosen
-from dataflow.console.web import PAGE, Console, Counter, Cursor, guid, redirect, render
+from dataflow.console.web import PAGE, Console, Counter, Cursor, guid, render
 from dataflow.domain.periods import Sums
 from dataflow.domain.totals import COUNTERS, Counters
 from dataflow.store import periods
@@ -32,11 +32,6 @@ class _Line(NamedTuple):
     balance: periods.Balance | None = None
 
 
-@router.get("")
-def find(id: str = "") -> Response:
-    return redirect(f"/agents/{guid(id)}")
-
-
 @router.get("/{agent_id}")
 def agent(
     request: Request,
@@ -55,7 +50,7 @@ def agent(
         )
         if not found.rows and explanation.of_agent(connection, agent_id).is_empty:
             text = NO_SUCH_AGENT.format(agent_id)
-            return render(request, "error", 404, title="No such agent", text=text)
+            return render(request, "error", 404, title="No such agent", text=text, sought=agent_id)
 
     def link(**changed: object) -> str:
         query = {"counter": counter, "currency": currency} | changed
