@@ -73,7 +73,8 @@ GRANT SELECT, INSERT ON agent_performance_checkpoints TO :"corrector", :"console
 GRANT SELECT ON agent_performance_positions TO :"corrector";
 
 -- Undoing decisions, and making mappings and standing rules, in the console.
-GRANT INSERT, DELETE ON agent_performance_facts TO :"console";
+GRANT EXECUTE ON FUNCTION agent_performance_remove_withdrawn_facts TO :"console";
+GRANT INSERT ON agent_performance_facts TO :"console";
 GRANT INSERT, UPDATE ON agent_performance_conflicts TO :"console";
 GRANT UPDATE (replay_position) ON agent_performance_positions TO :"console";
 GRANT UPDATE (to_study) ON agent_performance_decisions TO :"console";

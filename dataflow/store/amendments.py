@@ -128,9 +128,8 @@ def reopen_conflicts(connection: Connection, conflicts: Sequence[tuple[Fact, dat
         queries.reopen_conflicts(connection, conflicts=as_json(rows))
 
 
-def remove_facts(connection: Connection, facts: Iterable[Fact]) -> None:
-    for batch in batches(map(structs.asdict, facts), _FACTS_PER_STATEMENT):
-        queries.remove_facts(connection, facts=as_json(batch))
+def remove_withdrawn_facts(connection: Connection, amendment: int) -> None:
+    queries.remove_withdrawn_facts(connection, amendment=amendment)
 
 
 def withdrawn_repairs(connection: Connection) -> frozenset[str]:

@@ -107,6 +107,26 @@ def test_console_settles_conflicts_either_way(office, deployment, deal):
     assert deployment.row(deal) == fold([winner, kept])[deal.row]
 
 
+def test_console_undoes_maps_and_approves(office, deployment, deal):
+    def cases(*arguments):
+        office.command("cases", *arguments, part="console")
+
+    office.record(deal)
+    repaired = office.case(office.spoil(deal.paid(), AgentUserId=ABSENT), "applied")
+    origin = office.conflict(deal.but(amount=7))
+    conflict = office.corrector.wait_for(lambda: office.find(origin), "a case")
+    cases("accept", conflict.id, "--yes")
+    cases("undo", repaired.id, conflict.id, "--yes")
+    assert deployment.row(deal) == fold([deal])[deal.row]
+
+    office.unknown(deal.paid(), "Settled")
+    cases("map", "ToStatus", "Settled", "Paid")
+    cases("map", "ToStatus", "Settled", "--remove")
+    cases("rule", "whole-payments")
+    cases("rule", "whole-payments", "--remove")
+    assert deployment.row(deal) == fold([deal, deal.paid()])[deal.row]
+
+
 def test_console_serves_its_pages(office, deployment, deal):
     office.record(deal)
     case = office.case(office.spoil(deal.but(accrual=uuid4()), CommissionAmount=ABSENT))

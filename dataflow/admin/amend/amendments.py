@@ -220,7 +220,8 @@ def apply(
         stored.replace_conflicts(connection, plan.edited_conflicts)
         stored.close_conflicts(connection, plan.closed_conflicts)
         stored.reopen_conflicts(connection, plan.reopened_conflicts)
-        stored.remove_facts(connection, plan.removed)
+        if plan.removed:
+            stored.remove_withdrawn_facts(connection, plan.number)
         plan.effect.write(connection)
     return plan
 

@@ -21,10 +21,8 @@ SELECT topic_number, partition, position FROM rewards.agent_performance_position
 -- name: withdrawn_repairs()
 SELECT message_id FROM rewards.agent_performance_withdrawn_repairs;
 
--- name: remove_facts(facts)!
-DELETE FROM rewards.agent_performance_facts AS fact
-USING json_populate_recordset(NULL::rewards.agent_performance_facts, :facts::json) AS gone
-WHERE (fact.accrual_id, fact.kind) = (gone.accrual_id, gone.kind);
+-- name: remove_withdrawn_facts(amendment)!
+SELECT rewards.agent_performance_remove_withdrawn_facts(:amendment);
 
 -- name: reopen_conflicts(conflicts)!
 INSERT INTO rewards.agent_performance_conflicts

@@ -80,7 +80,9 @@ def test_a_mapped_reason_changes_past_facts_and_removing_it_changes_them_back(of
     mapping = "cases", "map", "CancelReason", "deal_fell_through"
     assert "reason DealCancelled: 1." in office.command(*mapping, "DealCancelled")
     assert office.deployment.row(deal) == row_with("DealCancelled")
-    assert "own reason again: 1." in office.command(*mapping, "--remove")
+    said = office.command(*mapping, "--remove")
+    assert "own reason again: 1." in said
+    assert "arrived while it was mapped keep the reason DealCancelled" in said
     assert office.deployment.row(deal) == row_with("DealFellThrough")
 
 

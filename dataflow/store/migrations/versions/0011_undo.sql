@@ -4,6 +4,17 @@ INSERT INTO rewards.agent_performance_withdrawn_repairs
 SELECT message_id FROM rewards.agent_performance_cases
 WHERE message_id IS NOT NULL AND state IN ('open', 'redundant', 'dropped');
 
+-- No role may delete from the ledger. This removes only what the record has just called withdrawn.
+CREATE FUNCTION rewards.agent_performance_remove_withdrawn_facts(amendment_number bigint)
+RETURNS void LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+    DELETE FROM rewards.agent_performance_facts AS fact
+    USING rewards.agent_performance_amended_facts AS gone
+    JOIN rewards.agent_performance_amendments ON number = amendment
+    WHERE number = amendment_number AND made_at >= now() AND outcome = 'withdrawn'
+      AND (fact.accrual_id, fact.kind, fact.topic_number, fact.kafka_partition, fact.kafka_offset)
+        = (gone.accrual_id, gone.kind, gone.topic_number, gone.kafka_partition, gone.kafka_offset)
+$$;
+
 -- How far the worker had read when some cases were decided. An event that came later may have
 -- been skipped as a duplicate of a repair, so undoing that repair reads on from here again.
 CREATE TABLE rewards.agent_performance_checkpoints (
