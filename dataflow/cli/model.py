@@ -7,7 +7,6 @@ from dataflow.cli.case_decisions import print_preview, print_results
 from dataflow.cli.case_options import amounts_option, by_option, open_service
 from dataflow.cli.conventions import cell, confirm, json_option, print_json, print_table, yes_option
 from dataflow.correction.cases import details, learned, suspects
-from dataflow.correction.model.lessons import ACCURACY, CONFIDENCE
 
 _WAIT_SECONDS = 30
 
@@ -77,7 +76,4 @@ def _print_record(kinds: list[learned.Kind], *, as_json: bool) -> None:
         ("Rule", "Kind of case", "Edit", "Right", "Status"),
         [(o.rule, k.symptom, o.means, str(o.tally), o.status) for k in kinds for o in k.offers],
     )
-    click.echo(
-        f"It acts alone once its record shows, with {CONFIDENCE:.0%} confidence, that people agree "
-        f"at least {ACCURACY:.0%} of the time."
-    )
+    click.echo(learned.BOUND)

@@ -5,8 +5,8 @@ from msgspec import structs
 
 from dataflow.admin.amend.record import Author
 from dataflow.cli.conventions import json_option, login, print_json, print_table
+from dataflow.correction.cases import learned
 from dataflow.correction.intake import privacy
-from dataflow.correction.rules import edits
 from dataflow.correction.rules.repairs import STANDING_RULES
 from dataflow.errors import Fatal, Stale
 from dataflow.settings import DatabaseSettings
@@ -53,7 +53,7 @@ def standing_rule(name: str | None, remove: bool, by: str, note: str | None, as_
     in_force = {each.name for each in approvals if each.withdrawn_at is None}
     rules = [{"name": n, "in_force": n in in_force, "means": m} for n, m in STANDING_RULES.items()]
     rules += [
-        {"name": e.name, "in_force": True, "means": f"{e.symptom}: {edits.describe(e.edit)}"}
+        {"name": e.name, "in_force": True, "means": learned.meaning(e)}
         for e in approvals
         if e.edit and e.withdrawn_at is None
     ]

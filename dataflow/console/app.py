@@ -24,6 +24,7 @@ from dataflow.console.pages import (
     cases,
     deciding,
     downloads,
+    model,
     overview,
     rules,
     search,
@@ -93,7 +94,7 @@ def create(settings: ConsoleSettings, gate: Gate) -> FastAPI:
     def worker_notice(request: Request) -> Response:
         return web.render(request, "worker_notice")
 
-    for pages in (overview, search, agents, downloads, rules, cases, deciding):
+    for pages in (overview, search, agents, downloads, rules, model, cases, deciding):
         app.include_router(pages.router, include_in_schema=False, dependencies=for_pages)
 
     for kind in (HTTPException, RequestValidationError):

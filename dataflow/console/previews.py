@@ -9,7 +9,7 @@ from typing import Literal
 from msgspec import Struct, json
 
 from dataflow.admin.amend.record import Author
-from dataflow.correction.cases import details, listing, mappings
+from dataflow.correction.cases import details, learned, listing, mappings
 from dataflow.correction.cases.plans import Planner
 from dataflow.correction.cases.records import Plan
 from dataflow.correction.cases.service import CaseService
@@ -24,13 +24,14 @@ _SHOWN = 200  # cases, and rows; the sums are of all
 
 class Proposal(Struct):
     author: Author
-    action: Literal["accept", "edit", "drop", "undo", "map"]
+    action: Literal["accept", "edit", "drop", "undo", "map", "approve"]
     cause: str = ""
     case: int | None = None  # None for a group or a mapping
     versions: dict[int, int] = {}  # of the cases, as they were seen
     values: dict[str, str] = {}
     suggestion: int | None = None
     mapping: tuple[str, str, str | None] | None = None  # a field, its old value and its new one
+    rule: str | None = None  # one that the model offers
 
 
 class Line(Struct):
@@ -80,9 +81,14 @@ def of(service: CaseService, proposal: Proposal) -> Preview:
 
 
 def effect_of(service: CaseService, proposal: Proposal) -> mappings.Effect:
-    """A mapping is made, in the caller's transaction. Anything else is only planned."""
+    """A mapping or a rule is made, in the caller's transaction. Anything else is only planned."""
     if proposal.mapping:
         return mappings.change(service, *proposal.mapping, proposal.author)
+    if proposal.rule is not None:
+        kind, offer = learned.named(service.connection, proposal.rule)
+        plans = learned.preview(service, proposal.rule, proposal.author)
+        learned.approve(service, proposal.rule, proposal.author, plans)
+        return mappings.Effect([f"From now on, {kind.symptom}: {offer.means}."], plans=plans)
     planner, seen = Planner(service, proposal.author), proposal.versions
     found = listing.get(service.connection, list(seen))
     changed = [case for case in found if case.version != seen[case.id]]

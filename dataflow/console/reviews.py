@@ -109,7 +109,9 @@ def _carry_out(service: CaseService, review: Review) -> list[Plan]:
     """Only what its preview showed."""
     proposal, seen = review.proposal, review.preview.digests
     effect = previews.effect_of(service, proposal)
-    if proposal.mapping:
+    if proposal.rule:  # it is approved for whatever comes
+        plans = [plan for plan in effect.plans if plan.decision]
+    elif proposal.mapping:
         plans = [plan for plan in effect.plans if plan.decision]
         if effect.lines != review.preview.notes or {p.case.id for p in plans} - seen.keys():
             raise Refused("More has come since the preview, so nothing was changed. Ask again.")

@@ -7,6 +7,7 @@ from urllib.parse import urlencode
 from dataflow.admin.reports.display import age, figure, percent
 from dataflow.correction.cases.listing import CONFLICT
 from dataflow.correction.intake import drafts
+from dataflow.correction.rules.decisions import SUSPECT
 from dataflow.domain.facts import EXACT
 from dataflow.domain.values import respell_guid
 
@@ -63,6 +64,8 @@ def headline(cause: str) -> str:
         return "Contradicts the ledger"
     reason, _, code = cause.partition("=")
     field, _, fault = reason.rpartition(".")
+    if field == SUSPECT:
+        return f"Suspiciously {fault} amounts in {code.rpartition('@')[0]}"
     return f"{label(field)}: {problem(fault)}{f' ({code})' if code else ''}"
 
 

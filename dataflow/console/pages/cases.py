@@ -8,7 +8,7 @@ from dataflow.console.database import rows_named
 from dataflow.console.forms import Decide
 from dataflow.console.web import PAGE, CaseId, Cause, Console, Cursor, redirect, render
 from dataflow.console.wording import group_url
-from dataflow.correction.cases import details, listing
+from dataflow.correction.cases import details, listing, suspects
 from dataflow.correction.cases.listing import STATES, Filter, State
 from dataflow.correction.intake.drafts import AGENT, KIND, differences
 from dataflow.correction.rules.decisions import Action, Stage
@@ -22,10 +22,11 @@ router = APIRouter()
 @router.get("/cases")
 def groups(request: Request, console: Console) -> Response:
     with console.database.session() as connection:
-        found = listing.groups(connection)
+        found, shared = listing.groups(connection), suspects.descriptions(connection)
     return render(
         request,
         "cases",
+        shared=shared,
         groups=[group for group in found if group.state == "open"],
         on_their_way=sum(group.cases for group in found if group.state == "repaired"),
         error=console.background.intake.error,
@@ -64,11 +65,13 @@ def group_page(
         ids = dict(queries.open_cases(connection, cause=cause, after=after, limit=PAGE + 1))
         found = listing.get(connection, list(ids))
         total, latest = queries.group_extent(connection, cause=cause)
+        shares = suspects.descriptions(connection).get(cause)
     return render(
         request,
         "group",
         422 if mistakes else 200,
         cause=cause,
+        shares=shares,
         cases=found,
         total=total,
         latest=latest,

@@ -7,6 +7,7 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from dataflow.console.forms import ONE_LINE, Map, Rule
 from dataflow.console.previews import Proposal
 from dataflow.console.web import Console, Reviewer, redirect, render
+from dataflow.correction.cases import learned
 from dataflow.correction.intake.checker import Refused
 from dataflow.correction.rules.repairs import MAPPABLE, STANDING_RULES
 from dataflow.store import mappings, standing_rules
@@ -70,7 +71,7 @@ def _page(
         422 if mistakes else 200,
         mappable=MAPPABLE,
         mappings=mapped,
-        rules={name: name for name in in_force} | STANDING_RULES,
+        rules={name: learned.meaning(each) for name, each in in_force.items()} | STANDING_RULES,
         in_force=in_force,
         withdrawn=[each for each in approvals if each.withdrawn_at],
         typed=typed,

@@ -11,14 +11,18 @@ from dataflow.correction.cases.records import Plan
 from dataflow.correction.cases.service import CaseService
 from dataflow.correction.intake import privacy
 from dataflow.correction.intake.checker import Refused
-from dataflow.correction.model.lessons import MEMORY, Book, Record, Tally
+from dataflow.correction.model.lessons import ACCURACY, CONFIDENCE, MEMORY, Book, Record, Tally
 from dataflow.correction.rules import edits
 from dataflow.correction.rules.evidence import rules_for
 from dataflow.store import lessons, standing_rules
 from dataflow.store.connection import Connection
 from dataflow.store.sql import from_json, queries
 
-PREFIX = "learned-"
+_PREFIX = "learned-"
+BOUND = (
+    f"It acts alone once its record shows, with {CONFIDENCE:.0%} confidence, that people agree "
+    f"at least {ACCURACY:.0%} of the time."
+)
 
 
 class Offer(Struct):
@@ -57,6 +61,10 @@ def kinds(connection: Connection) -> list[Kind]:
         ]
         found.append(Kind(symptom, waiting.get(symptom, 0), record.decisions, record.first, offers))
     return sorted(found, key=lambda kind: (-kind.open_cases, kind.symptom))
+
+
+def meaning(rule: standing_rules.Approval) -> str:
+    return f"{rule.symptom}: {edits.describe(rule.edit)}" if rule.edit else rule.name
 
 
 def named(connection: Connection, rule: str) -> tuple[Kind, Offer]:
@@ -110,5 +118,5 @@ def _offer(record: Record, edit: str, approver: str | None) -> Offer:
         status += ", since an undo or the producer took its trust" * record.was_reset
     else:
         status = "trusted to act alone"
-    name = PREFIX + blake2b(f"{record.symptom}\n{edit}".encode(), digest_size=4).hexdigest()
+    name = _PREFIX + blake2b(f"{record.symptom}\n{edit}".encode(), digest_size=4).hexdigest()
     return Offer(name, edit, edits.describe(edit), record.tally(edit), approver, lacking, status)
