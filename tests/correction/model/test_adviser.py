@@ -2,6 +2,9 @@ from uuid import uuid4
 
 import pytest
 
+from bench.correction.faults import KINDS
+from bench.correction.later_faults import LATER_KINDS
+from bench.correction.quality import SETUPS, measure
 from dataflow.correction.model.adviser import Adviser
 from dataflow.correction.model.directory import Directory
 from dataflow.correction.model.lessons import Book, Decided, Tally, symptoms
@@ -194,3 +197,10 @@ def test_a_lesson_does_not_take_the_investors_id_from_an_unknown_field(adviser):
     read, _ = spoilt(a_deal(), AgentUserId=ABSENT, Broker=INVESTOR, InvestorUserId=INVESTOR)
     found = advise(adviser, read)
     assert (found.decision, found.suggestions) == (None, [])
+
+
+def test_on_the_benchmarks_faults_it_saves_decisions_and_repairs_nothing_wrongly():
+    setups = {name: SETUPS[name] for name in ("rules alone", "model")}
+    alone, model = (e.total() for e in measure(7, 2_000, KINDS | LATER_KINDS, setups).values())
+    assert (model["cases"], model["wrong"]) == (2_000, 0)
+    assert model["decisions"] < alone["decisions"]
