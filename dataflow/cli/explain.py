@@ -56,18 +56,20 @@ def explain(
             found = explanation.of_agent(connection, agent, tenant)
         else:
             found = explanation.explain(connection, About([str(accrual)]))
-        scope = Scope([agent] if agent else [], tenant)
-        report = None if period.is_lifetime else statement.report(connection, period, scope)
+        report = None
+        if agent and not period.is_lifetime:
+            report = statement.report(connection, period, Scope([agent], tenant))
     if found.is_empty:
         subject = f"agent {agent}" if agent else f"accrual {accrual}"
         raise Fatal(f"Nothing is known of {subject}{' in that tenant' if tenant else ''}.")
     found.keep_only(period)
     if as_json:
-        print_json(structs.asdict(found) | {"report": report} if report else found)
+        asked = {"period": period, "report": report}
+        print_json(found if period.is_lifetime else structs.asdict(found) | asked)
         return
     _print_facts(found, period)
     _print_history(found)
-    if report and agent:
+    if report:
         print_report(report)
     else:
         _print_rows(found)

@@ -62,11 +62,13 @@ def draw(days: list[Day], period: Period) -> Chart | None:
     with localcontext(EXACT):
         accrued = [Decimal(0), *accumulate(dated[day].accrued for day in order)]
         paid = [Decimal(0), *accumulate(dated[day].paid for day in order)]
+    today = period.local(datetime.now(UTC)).date()
     if period.is_lifetime:  # a wrong date in the future must not squeeze all the rest
-        order = [min(day, period.local(datetime.now(UTC)).date()) for day in order]
-    span = min((order[-1] - (since or order[0])).days + 1, _LONGEST_DAYS)
+        order = [min(day, today) for day in order]
+    last = max(order[-1], min(until - timedelta(1), today)) if until else order[-1]
+    span = min((last - (since or order[0])).days + 1, _LONGEST_DAYS)
     span = _BANDS * ceil(span / _BANDS)  # so that each label falls on a whole day
-    last = max(order[-1], date.min + timedelta(span))
+    last = max(last, date.min + timedelta(span))
     steps = min(span, _MOST_POINTS)
     points = []
     for step in range(steps + 1):

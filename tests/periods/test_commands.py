@@ -92,6 +92,7 @@ def test_show_top_and_explain_take_a_period(operator, deal):
     assert [(each["kind"], sums(each["added"])) for each in facts] == [
         ("Cancelled", (-1, 1, -40, 0))
     ]
+    assert len(operator.json("explain", "--accrual", deal.accrual, *april)["facts"]) == 1
     for command in (["show", deal.agent], ["top"], ["top", "--csv"], ["explain", deal.agent]):
         assert "Europe/Moscow" in operator(*command, *Q1, **MOSCOW).stdout
 
