@@ -1,5 +1,7 @@
 """Everything through a real PgBouncer in transaction mode."""
 
+import subprocess
+import sys
 from uuid import uuid4
 
 import psycopg
@@ -8,6 +10,7 @@ import pytest
 from tests.faults import catalogue
 from tests.support.events import ABSENT, created
 from tests.support.pgbouncer import PgBouncer
+from tests.support.waiting import PATIENCE_SECONDS
 
 SESSION = """SELECT pg_backend_pid(), array_agg(name || '=' || setting ORDER BY name)
              FROM pg_settings"""
@@ -24,7 +27,7 @@ def sessions(pooler, url):
     return found
 
 
-def test_worker_and_commands_leave_nothing_in_the_sessions_of_the_pool(deployment):
+def test_worker_corrector_and_commands_leave_nothing_in_the_sessions_of_the_pool(deployment):
     database, topics, deal = deployment.database, deployment.topics, created(agent=uuid4())
     for setting in "statement_timeout = '7s'", "TimeZone = 'Asia/Tokyo'", "DateStyle = 'German'":
         database.execute(f"ALTER DATABASE {database.name} SET {setting}")
@@ -41,6 +44,14 @@ def test_worker_and_commands_leave_nothing_in_the_sessions_of_the_pool(deploymen
         succeeds("init")
         worker = deployment.start(database_url=url)
         succeeds("status", "--check")
+        corrector = subprocess.run(
+            [sys.executable, "-m", "bytewax.run", "dataflow.correction.flow"],
+            env=deployment.environment(database_url=url, stop_at_end="true", metrics_address="off"),
+            timeout=2 * PATIENCE_SECONDS,
+        )
+        assert corrector.returncode == 0
+        succeeds("wait")
+        assert database.value("SELECT count(*) FROM rewards.agent_performance_facts") == 2
         succeeds("show", str(deal.agent))
         succeeds("void", "--accrual", str(deal.accrual), "--reason", "a test", "--yes")
         succeeds("rebuild")
