@@ -30,7 +30,8 @@ def percent(confidence: float) -> str:
 def to_json(value: object, indent: int | None = None) -> str:
     """Structs, plain values, and objects with `as_dict`. An amount is a string with no exponent."""
     plain = msgspec.to_builtins(value, builtin_types=(Decimal,), enc_hook=lambda o: o.as_dict())
-    return json.dumps(plain, indent=indent, default="{:f}".format)
+    text = json.dumps(plain, default="{:f}".format)  # with `indent` it takes 50 MB more on a report
+    return msgspec.json.format(text, indent=indent) if indent else text
 
 
 def csv_cell(value: object) -> object:
