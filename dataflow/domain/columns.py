@@ -1,6 +1,7 @@
 """Columns: one field of every event in a batch, picked out of decoded JSON objects by name."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import chain, islice, repeat
 from operator import attrgetter
 from typing import Any, TypeVar
@@ -25,6 +26,7 @@ class Picker:
 
     def __init__(self, *names: str) -> None:
         self._names = {fold_name(name): name for name in names}
+        self._getters = lru_cache(maxsize=64)(self._find_getters)
 
     def columns(self, objects: Sequence[Any]) -> dict[str, Column]:
         """A column for each name that any has. What is no dict or Struct has no fields."""
@@ -54,9 +56,12 @@ class Picker:
             yield name, list(map(dict.get, dicts, repeat(key)))
 
     def _of_structs(self, structs: Sequence[Any], kind: Any) -> Iterator[tuple[str, Column]]:
+        for name, getter in self._getters(kind):
+            yield name, list(map(getter, structs))
+
+    def _find_getters(self, kind: Any) -> list[tuple[str, Callable[[Any], Any]]]:
         fields = dict(zip(kind.__struct_encode_fields__, kind.__struct_fields__, strict=True))
-        for key, name in self._ours(fields):
-            yield name, list(map(attrgetter(fields[key]), structs))
+        return [(name, attrgetter(fields[key])) for key, name in self._ours(fields)]
 
     def _ours(self, keys: Iterable[str]) -> list[tuple[str, str]]:
         return [(key, name) for key in keys if (name := self._names.get(fold_name(key)))]

@@ -15,8 +15,8 @@ from tests.support.reference import fold
 
 RELEASE = "4b89d07"
 ROOT = Path(__file__).parents[2]
-FACTS = """SELECT accrual_id, kind, agent_user_id, tenant_id, currency_id, amount, completed_at, voided,
-                  message_id, occurred_at, topic_number, kafka_partition, kafka_offset
+FACTS = """SELECT accrual_id, kind, agent_user_id, tenant_id, currency_id, amount, completed_at,
+                  voided, message_id, occurred_at, topic_number, kafka_partition, kafka_offset
            FROM rewards.agent_performance_facts ORDER BY 1, 2"""
 CASES = "SELECT id, identity, cause, state FROM rewards.agent_performance_cases ORDER BY id"
 

@@ -96,6 +96,7 @@ FROM (VALUES
     ('rewards.agent_performance_earlier_facts', ARRAY['SELECT']),
     ('rewards.agent_performance_daily_sums', ARRAY['SELECT', 'INSERT', 'UPDATE', 'DELETE']),
     ('rewards.agent_performance_daily_state', ARRAY['SELECT', 'INSERT', 'UPDATE', 'DELETE']),
+    ('rewards.agent_performance_withdrawn_repairs', ARRAY['SELECT']),
     ('rewards.agent_performance_gaps', ARRAY['INSERT']),
     ('rewards.agent_performance_topics', ARRAY['SELECT', 'INSERT']),
     ('rewards.agent_performance_positions', ARRAY['SELECT', 'INSERT', 'UPDATE']),
