@@ -1,4 +1,4 @@
-"""Changes for the worker."""
+"""Totals, the lease, checked positions, entries, and what the corrector and console keep."""
 
 from dataflow.store.migrations import apply_sql_beside
 
