@@ -28,7 +28,8 @@ from dataflow.worker.state import Phase, state
 
 _MOST_WAITING = 96  # items; a batch makes about three
 # In a backlog the same rows change again and again, so it pays to gather more before committing.
-_GATHER_SECONDS = 2
+# Nobody waits for the rows of a first load, but a command waits only 10 s for the ledger's lock.
+_GATHER_SECONDS, _FIRST_LOAD_GATHER_SECONDS = 2, 7
 # Only by looking does an idle writer learn of an amendment, or that it has been replaced.
 _IDLE_SECONDS = 5
 _OVERTAKEN = "the database has gone back in time, or another deployment has taken over"
@@ -182,7 +183,8 @@ class Writer:
         return row
 
     def _gather(self, item: SinkItem | None, work: Transaction) -> Iterator[Facts]:
-        deadline = monotonic() + _GATHER_SECONDS
+        seconds = _GATHER_SECONDS if self._run.caught_up else _FIRST_LOAD_GATHER_SECONDS
+        deadline = monotonic() + seconds
         while item is not None:
             self._announcements.note(item)
             if facts := work.add(item):
