@@ -103,6 +103,13 @@ class Contents(Struct):
     paid: Accrual  # one of the busiest agent's
 
 
+_END_OTHER_SESSIONS = """
+    SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity
+    WHERE datname = current_database() AND backend_type = 'client backend'
+      AND pid <> pg_backend_pid()
+"""
+
+
 @dataclass(frozen=True)
 class Ledger:
     accruals: int
@@ -140,6 +147,9 @@ def prepare(servers: Servers, ledger: Ledger) -> None:
     figures = _run_worker(servers, ledger)
     print(f"That took {figures['seconds']:.1f} s and {figures['peak_mb']:,.0f} MB", flush=True)
     # A worker that stops at the end doesn't stay long enough to make the daily sums.
+    # If it had begun to, its statement is still running, and holds their lock.
+    with servers.connect(ledger.name) as connection:
+        connection.execute(_END_OTHER_SESSIONS)
     with session(DatabaseSettings(database_url=servers.postgres.url_of(ledger.name))) as connection:
         entries.catch_up(connection, "UTC")
     with servers.connect(ledger.name) as connection:
