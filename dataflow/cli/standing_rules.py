@@ -8,7 +8,7 @@ from dataflow.cli.conventions import json_option, login, print_json, print_table
 from dataflow.correction.cases import learned
 from dataflow.correction.intake import privacy
 from dataflow.correction.rules.repairs import STANDING_RULES
-from dataflow.errors import Fatal, Stale
+from dataflow.errors import Fatal
 from dataflow.settings import DatabaseSettings
 from dataflow.store import schema, standing_rules
 from dataflow.store.connection import session
@@ -42,8 +42,7 @@ def standing_rule(name: str | None, remove: bool, by: str, note: str | None, as_
     if privacy.holds_a_guid(note or ""):
         raise Fatal("A note may not hold a GUID, since it might be an investor's.")
     with session(DatabaseSettings.load()) as connection:
-        if not schema.is_current(connection):
-            raise Stale("the tables aren't there; `agent-performance init` makes them")
+        schema.require_current(connection)
         change = standing_rules.withdraw if remove else standing_rules.approve
         if name and not change(connection, name, author.name, author.reason):
             state = "isn't in force" if remove else "is in force already"

@@ -31,6 +31,10 @@ _DEFAULTS = {
 }
 
 _TRANSACTION_TIMEOUT = "25P04"
+NO_TABLES = (
+    "the tables aren't there, or are those of an earlier release; "
+    "`agent-performance init` makes or migrates them"
+)
 
 _ENDS_OF_TIME = {
     b"-infinity": datetime.min.replace(tzinfo=UTC),
@@ -205,8 +209,10 @@ def _translate(error: psycopg.Error) -> Exception:
             return Unavailable("postgres", what)
         case _ if error.sqlstate == _TRANSACTION_TIMEOUT:
             return Unavailable("postgres", what)
-        case errors.UndefinedTable() | errors.InvalidSchemaName() if not diag.context:
-            return Stale("the tables aren't there; `agent-performance init` makes them")
+        case errors.UndefinedTable() | errors.UndefinedColumn() | errors.InvalidSchemaName() if (
+            not diag.context
+        ):
+            return Stale(NO_TABLES)
         case errors.InsufficientPrivilege() if (diag.source_function or "").startswith("aclcheck"):
             return Fatal(
                 f"PostgreSQL: {diag.message_primary}. Give REWARDS_DATABASE_URL a role that may "

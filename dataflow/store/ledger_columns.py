@@ -49,12 +49,9 @@ def append(connection: Connection, batches: Iterable[Facts], commit_number: int)
         copy.write(encoder.finish())
 
 
-def look_up(
-    connection: Connection, accruals: Array, fields: Fields = RULE_FIELDS, until: int = 2**63 - 1
-) -> Facts:
-    """These accruals' facts up to a commit, by the index. Their ids are rows of two words."""
-    ids = _uuid_array(accruals)
-    return _read(connection, queries.probe_facts, fields, accruals=ids, until=until)
+def look_up(connection: Connection, accruals: Array, fields: Fields = RULE_FIELDS) -> Facts:
+    """These accruals' facts, by the index. Their ids are rows of two words."""
+    return _read(connection, queries.probe_facts, fields, accruals=_uuid_array(accruals))
 
 
 def counted_facts(connection: Connection, fields: Fields) -> Iterator[Facts]:

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from dataflow.errors import Fatal
+from dataflow.errors import Fatal, Stale
 from dataflow.store import entries, rows, runs, shared_table
-from dataflow.store.connection import Connection
+from dataflow.store.connection import NO_TABLES, Connection
 from dataflow.store.sql import queries
 
 _REVISIONS = sorted(
@@ -26,6 +26,11 @@ def printable_sql() -> str:
 
 def is_current(connection: Connection) -> bool:
     return _revision(connection) == _REVISIONS[-1]
+
+
+def require_current(connection: Connection) -> None:
+    if not is_current(connection):
+        raise Stale(NO_TABLES)
 
 
 def is_shadow(connection: Connection) -> bool:

@@ -26,7 +26,7 @@ from dataflow.correction.rules import evidence, out_of_range
 from dataflow.correction.rules.decisions import Assessment, by_rules
 from dataflow.correction.rules.repairs import Evidence, Rules
 from dataflow.domain.limits import Limits
-from dataflow.errors import Stale, Unavailable
+from dataflow.errors import Unavailable
 from dataflow.settings import Settings
 from dataflow.store import cases, runs, schema, shared_table
 from dataflow.store.connection import Connection
@@ -65,8 +65,7 @@ class CaseService:
     """For one thread. Its methods raise Unavailable or Fatal."""
 
     def __init__(self, connection: Connection, settings: Settings) -> None:
-        if not schema.is_current(connection):
-            raise Stale("the tables aren't there; `agent-performance init` makes them")
+        schema.require_current(connection)
         guid_currencies = shared_table.needs_guid_currencies(connection)
         self.connection, self._settings = connection, settings
         self.checker = Checker(

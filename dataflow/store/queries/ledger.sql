@@ -7,11 +7,11 @@ SELECT NOT EXISTS (SELECT FROM rewards.agent_performance_facts);
 -- name: ledger_pages()$
 SELECT pg_relation_size('rewards.agent_performance_facts') / current_setting('block_size')::int;
 
--- name: probe_facts(accruals, until)
+-- name: probe_facts(accruals)
 SELECT {columns}
 -- The subquery hides how many are wanted, or the server might stop to compile the plan.
 FROM unnest((SELECT :accruals::uuid[])) AS wanted (id), LATERAL (
-    SELECT * FROM rewards.agent_performance_facts WHERE accrual_id = id AND commit_number <= :until
+    SELECT * FROM rewards.agent_performance_facts WHERE accrual_id = id
     OFFSET 0  -- one index probe for each accrual, however stale the table's statistics
 ) AS fact;
 
