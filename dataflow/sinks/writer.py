@@ -26,7 +26,7 @@ from dataflow.worker.run import Generation, Run, Start
 from dataflow.worker.snapshots import SinkSnapshot
 from dataflow.worker.state import Phase, state
 
-_MOST_WAITING = 96  # items; a batch makes about three
+_MOST_WAITING = 36  # items; a batch makes about three
 # In a backlog the same rows change again and again, so it pays to gather more before committing.
 # Nobody waits for the rows of a first load, but a command waits only 10 s for the ledger's lock.
 _GATHER_SECONDS, _FIRST_LOAD_GATHER_SECONDS = 2, 7

@@ -5,17 +5,16 @@ prefetch queue for each partition. This one has a single consumer on each worker
 """
 
 from datetime import datetime
-from time import monotonic, time
+from time import monotonic
 
 from bytewax.inputs import FixedPartitionedSource, StatefulSourcePartition
-from confluent_kafka import Message
 
-from dataflow.domain.envelope import Events, Unwrapper
-from dataflow.kafka.headers import headers_of
+from dataflow.domain.envelope import Unwrapper
 from dataflow.kafka.reader import LogChanged, Reader
+from dataflow.sources.decoding import Decoding
 from dataflow.store.positions import Position
 from dataflow.worker.bytewax_compat.pace import Pace, after
-from dataflow.worker.items import Messages, Progress, Stamp
+from dataflow.worker.items import Progress, Receipt, Stamp, Stated
 from dataflow.worker.lifecycle import guarded, lifecycle
 from dataflow.worker.retry import patiently
 from dataflow.worker.run import Generation, Run
@@ -25,7 +24,7 @@ from dataflow.worker.survey import place
 # A chunk is consumed and decoded while it is in the CPU's cache. A batch is many chunks, so that
 # each step on its columns has enough to do. Live traffic takes whatever has come.
 _CHUNK, _CHUNK_BYTES = 250, 2**20
-_BATCH, _BATCH_BYTES = 5_000, 8 * 2**20
+_BATCH, _BATCH_BYTES = 15_000, 8 * 2**20
 
 _MOST_READERS = 32
 
@@ -33,7 +32,7 @@ _MOST_READERS = 32
 _BUSY_PAUSE, _QUIET_AFTER, _QUIET_PAUSE = 0.002, 1.0, 0.05
 
 
-class KafkaSource(FixedPartitionedSource[Messages, None]):
+class KafkaSource(FixedPartitionedSource[Stated | Receipt, None]):
     """Its parts are shares of the topic, of which Bytewax deals each worker one.
 
     The list can't depend on the number of workers, because recovery fails on a part that has
@@ -51,7 +50,7 @@ class KafkaSource(FixedPartitionedSource[Messages, None]):
         return _Share(self._run, self._topic, int(for_part))
 
 
-class _Share(StatefulSourcePartition[Messages, None]):
+class _Share(StatefulSourcePartition[Stated | Receipt, None]):
     def __init__(self, run: Run, topic: str, number: int) -> None:
         self._run, self._topic, self._number = run, topic, number
         self._reader: Reader | None = None
@@ -67,7 +66,7 @@ class _Share(StatefulSourcePartition[Messages, None]):
         self._pause, self._busy_at = 0.0, monotonic()
 
     @guarded
-    def next_batch(self) -> list[Messages]:
+    def next_batch(self) -> list[Stated | Receipt]:
         run = self._run
         state.enter(Phase.SYNCING)  # Bytewax has found its peers, and loaded the recovery state
         state.turn()
@@ -119,26 +118,22 @@ class _Share(StatefulSourcePartition[Messages, None]):
                 p.partition: ends[p.key] for p in mine if p.replay_position < ends[p.key]
             }
 
-    def _read(self, generation: Generation) -> list[Messages]:
+    def _read(self, generation: Generation) -> list[Stated | Receipt]:
         if self._reader is None:
             self._pause = _QUIET_PAUSE
             return []
-        messages, headers, events, heard = [], [], Events(), dict[int, bool]()
-        read_at, size, is_full = time(), 0, False
+        decoding = Decoding(self._run.settings, self._unwrapper, generation, self._opened)
+        heard, count, size, is_full = dict[int, bool](), 0, 0, False
         while not is_full:
             wanted = self._chunk
             chunk, heard_now = self._reader.read(wanted)
             heard |= heard_now
             if not chunk:
                 break
-            values, its_headers = list(map(Message.value, chunk)), headers_of(chunk)
-            events.extend(self._unwrapper.unwrap(values, its_headers))
-            messages += chunk
-            headers += its_headers
-            its_size = sum(map(len, filter(None, values))) + 1
+            its_size = decoding.add(chunk) + 1
             self._chunk = max(1, min(_CHUNK, _CHUNK_BYTES * len(chunk) // its_size))
-            size += its_size
-            is_full = len(messages) >= _BATCH or size >= _BATCH_BYTES
+            count, size = count + len(chunk), size + its_size
+            is_full = count >= _BATCH or size >= _BATCH_BYTES
             if 2 * len(chunk) < wanted:
                 break
 
@@ -157,8 +152,7 @@ class _Share(StatefulSourcePartition[Messages, None]):
             generation.number, f"{self._topic}/{self._number}", self._sequence, first_load
         )
         partitions = [position.key for position in self._opened.values()]
-        progress = Progress(stamp, moved, partitions, self._behind, read_at)
-        return [Messages(messages, headers, events, generation, self._opened, progress)]
+        return decoding.finish(Progress(stamp, moved, partitions, self._behind, decoding.read_at))
 
     def _move(self, partition: int, at_end: bool, generation: Generation) -> Position:
         assert self._reader is not None

@@ -8,7 +8,6 @@ from msgspec import Struct
 from dataflow.domain.accruals import Entries
 from dataflow.domain.batch import Facts
 from dataflow.domain.columns import Headers
-from dataflow.domain.envelope import Events
 from dataflow.domain.facts import Fact
 from dataflow.domain.rows import Folded
 from dataflow.domain.spelling import Fields
@@ -16,7 +15,6 @@ from dataflow.kafka.cluster import PartitionKey
 from dataflow.store.ledger import Withheld
 from dataflow.store.positions import Position
 from dataflow.telemetry.tracing import SampledEvent
-from dataflow.worker.run import Generation
 
 
 class Stamp(NamedTuple):
@@ -41,17 +39,6 @@ class Progress(Struct):
     withheld: list[Withheld] = []  # in shadow, instead of dead letters
     warnings: dict[str, Facts] = {}  # by their log event
     sampled: list[SampledEvent] = []
-
-
-class Messages(Struct):
-    """A batch of one topic. It stays on the worker that read it."""
-
-    messages: list[Message]
-    headers: list[Headers | None]
-    events: Events
-    generation: Generation
-    opened: dict[int, Position]  # each partition as it stood when the generation began
-    progress: Progress
 
 
 class DeadLetter(Struct):

@@ -4,44 +4,52 @@ from itertools import islice
 from time import time
 
 import numpy as np
+from confluent_kafka import Message
 
 from dataflow.domain.amounts import Array
 from dataflow.domain.contract import Reading, identify
+from dataflow.domain.envelope import Events
 from dataflow.domain.values import text
 from dataflow.telemetry import logs, tracing
 from dataflow.telemetry.tracing import SampledEvent
-from dataflow.worker.items import Messages
 
 # Asking the sampler costs more than all else that we do for an event.
-_OFFERS_PER_BATCH = 500
+_MOST_OFFERS = 100
 # Spans that come later than this would only litter traces that were closed long ago.
 _OLDEST_SECONDS = 3600
 
 
-def sample(item: Messages, reading: Reading, is_news: Array) -> list[SampledEvent]:
+def sample(
+    messages: list[Message],
+    events: Events,
+    reading: Reading,
+    is_news: Array,
+    read_at: float,
+    refused: str,
+) -> list[SampledEvent]:
+    """`refused` is the outcome of an invalid one."""
     assert tracing.tracer is not None
-    now, messages, parents = time(), item.messages, item.events["traceparent"]
+    now, parents = time(), events["traceparent"]
     recent = (
         place
         for place in np.flatnonzero(is_news).tolist()
         if not 0 < messages[place].timestamp()[1] / 1000 < now - _OLDEST_SECONDS
     )
     chosen = []
-    for place in islice(recent, _OFFERS_PER_BATCH):
+    for place in islice(recent, _MOST_OFFERS):
         if not tracing.tracer.samples(parent := text(parents[place])):
             continue
         if not logs.allows("trace"):
             break
-        message, fault = messages[place], item.events.invalid.get(place)
-        refused = "withheld" if item.generation.table.shadow else "dead-lettered"
+        message, fault = messages[place], events.invalid.get(place)
         chosen.append(
             SampledEvent(
                 topic=message.topic() or "",
                 partition=message.partition() or 0,
                 offset=message.offset() or 0,
                 traceparent=parent,
-                ids=identify(item.events.at(place)),
-                read_at=item.progress.read_at,
+                ids=identify(events.at(place)),
+                read_at=read_at,
                 decoded_at=now,
                 outcome=refused if fault else "unknown-status" if reading.unknown[place] else None,
                 reason=fault.reason if fault else None,
