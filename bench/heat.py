@@ -40,6 +40,11 @@ class Heat:
         with servers.connect() as connection:
             self._indexes = ledger_indexes(connection)
             self._deferred: list[str] = []
+            # A server that has been in use holds the indexes in memory. A new copy doesn't.
+            if self.ledger:
+                connection.execute("CREATE EXTENSION pg_prewarm")
+                for index in self._indexes:
+                    connection.execute("SELECT pg_prewarm(%s)", [f"rewards.{index}"])
             if isinstance(who, Peer):
                 connection.execute((PEERS / "schema.sql").read_text())
                 for index, statement in self._indexes.items():
