@@ -84,7 +84,11 @@ def targets(plan: Plan, results: Results) -> Iterator[Target]:
     yield Target("Mendable dead letters a second", mended, "", 5000, 10_000)
     yield Target("Idle, of a core", median("live", "idle", "cpu_percent"), "%", 3, 1)
 
-    yield Target("Idle, writing transactions (the lease is renewed every 3 s)", median("live", "idle", "writes"), "")
+    yield Target(
+        "Idle, writing transactions (the lease is renewed every 3 s)",
+        median("live", "idle", "writes"),
+        "",
+    )
     yield Target("Memory of verify", median("verify", "verify", "peak_mb"), " MB")
     yield Target("Memory, 600 events of 0.95 MB", median("bulky", "load", "peak_mb"), " MB")
     for name in _PEERS:
