@@ -4,7 +4,7 @@ from collections import Counter
 from decimal import Decimal
 
 from bench.correction.faults import World
-from dataflow.correction.suspects.levels import Levels
+from dataflow.correction.rules.levels import Levels
 from dataflow.domain.facts import COUNTED_KINDS
 
 

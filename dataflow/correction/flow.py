@@ -27,13 +27,13 @@ from bytewax.inputs import DynamicSource, StatelessSourcePartition
 
 from dataflow.correction.cases import listing, metrics, records
 from dataflow.correction.cases.service import Batch, CaseService
+from dataflow.correction.cases.suspect_watch import Watch
 from dataflow.correction.intake.dlq import BATCH
 from dataflow.correction.intake.drafts import ACCRUAL, AGENT, KIND, TENANT, Draft
 from dataflow.correction.intake.failures import caught, in_parts
 from dataflow.correction.rules.evidence import rules_for
 from dataflow.correction.rules.repairs import Rules
 from dataflow.correction.settings import NEEDS_EXTRA, CorrectionSettings, has_model
-from dataflow.correction.suspects.watch import Watch
 from dataflow.errors import Unavailable
 from dataflow.store import cases, schema
 from dataflow.store.connection import connect, translated

@@ -10,7 +10,7 @@ from dataflow.admin.amend.record import Author
 from dataflow.correction.cases.listing import Case
 from dataflow.correction.cases.records import Plan
 from dataflow.correction.intake.drafts import ACCRUAL, KIND
-from dataflow.correction.suspects.levels import MIN_HISTORY, about
+from dataflow.correction.rules.levels import MIN_HISTORY, about
 from dataflow.store import suspects
 from dataflow.store.amendments import Selection
 from dataflow.store.connection import Connection

@@ -5,7 +5,7 @@ from random import Random
 import pytest
 
 from bench.correction.suspects import measure
-from dataflow.correction.suspects.levels import MIN_HISTORY, Levels, about
+from dataflow.correction.rules.levels import MIN_HISTORY, Levels, about
 from dataflow.domain.facts import Fact
 
 AGENCIES = [f"agency {number}" for number in range(20)]

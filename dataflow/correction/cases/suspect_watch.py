@@ -11,7 +11,7 @@ from prometheus_client import Gauge
 from dataflow.correction.cases import suspects as cases
 from dataflow.correction.intake.drafts import Draft, terms_of
 from dataflow.correction.rules.decisions import SUSPECT
-from dataflow.correction.suspects.levels import MIN_HISTORY, Levels, Suspicion
+from dataflow.correction.rules.levels import MIN_HISTORY, Levels, Suspicion
 from dataflow.domain.facts import CREATED
 from dataflow.domain.origin import Origin
 from dataflow.store import ledger, suspects
