@@ -103,9 +103,8 @@ def recognise(letter: Letter, inputs: Mapping[str, Carries], checker: Checker) -
     if ACCRUAL in draft.faults:
         _find_accrual(letter, draft, unverified, aggregate, investors, vouched=origin is not None)
     # In a damaged message, the investor's id may not have been recognised as such.
-    is_harmless = not (draft.is_damaged or investors.are_in(message_id))
-    if message_id and message_id.isprintable() and is_harmless:
-        draft.message_id = message_id[:200]
+    if message_id and not (draft.is_damaged or investors.are_in(message_id)):
+        draft.message_id = _searchable(message_id, [letter.key, *unknown.values()])
     draft.from_status = checker.passes(KIND, before) if before else None
     if not (message_id or "").startswith((REPAIR_PREFIX, IMPORT_PREFIX)):
         draft.occurred_at = letter.produced_at  # of our own events, only when we sent them
@@ -151,6 +150,12 @@ def _take(
         draft.faults[field] = Fault(drafts.WITHHELD)
     else:
         draft.fields[field] = stored
+
+
+def _searchable(message_id: str, others: list[Any]) -> str | None:
+    """An id that is also the key, or an unknown field's value, may be a person's."""
+    is_shared = privacy.bare(message_id) in {privacy.bare(values.text(e) or "") for e in others}
+    return message_id[:200] if message_id.isprintable() and not is_shared else None
 
 
 def _may_hide_an_id(field: str, stored: str) -> bool:
