@@ -1,7 +1,7 @@
 """Amendments: `preview` one, then `apply` it. Neither asks anyone anything."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 from typing import Literal, Protocol
@@ -46,6 +46,22 @@ class Plan(Struct):
     def revived(self) -> list[Fact]:
         """Voided facts that will count."""
         return [new for old, new in self.edits if old.voided and not new.voided]
+
+    def rewrite(
+        self, connection: Connection, accruals: Collection[str], mapped: Callable[[Fact], Fact]
+    ) -> None:
+        """Map these accruals' facts and conflicts. A conflict that then agrees is closed."""
+        ledger = {}
+        for fact in facts_of(connection, accruals):
+            ledger[fact.accrual_id, fact.kind] = new = mapped(fact)
+            if new != fact:
+                self.edits.append((fact, new))
+        for conflict in conflicts_of(connection, accruals):
+            new = mapped(conflict)
+            if not differing_terms(new, ledger[new.accrual_id, new.kind]):
+                self.closed_conflicts.append(conflict)
+            elif new != conflict:
+                self.edited_conflicts.append(new)
 
 
 class Amendment(Struct, frozen=True):
@@ -121,17 +137,7 @@ class ReasonMapping(Struct, frozen=True):
                 plan.touched.append((MAPPED if self.new else "unmapped", fact))
             return new
 
-        ledger = {}
-        for fact in facts_of(connection, accruals):
-            ledger[fact.accrual_id, fact.kind] = new = mapped(fact)
-            if new != fact:
-                plan.edits.append((fact, new))
-        for conflict in conflicts_of(connection, accruals):
-            new = mapped(conflict)
-            if not differing_terms(new, ledger[new.accrual_id, new.kind]):
-                plan.closed_conflicts.append(conflict)
-            elif new != conflict:
-                plan.edited_conflicts.append(new)
+        plan.rewrite(connection, accruals, mapped)
 
 
 class Dating(Struct, frozen=True):

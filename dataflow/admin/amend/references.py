@@ -5,10 +5,9 @@ from typing import Literal
 from msgspec import Struct, structs
 
 from dataflow.admin.amend.amendments import Plan
-from dataflow.domain.facts import Fact, differing_terms
+from dataflow.domain.facts import Fact
 from dataflow.store import references
 from dataflow.store.connection import Connection
-from dataflow.store.ledger import conflicts_of, facts_of
 
 
 class ReferenceMapping(Struct, frozen=True):
@@ -48,14 +47,4 @@ class ReferenceMapping(Struct, frozen=True):
 
         accruals = references.accruals_with(connection, self.term, self.old)
         accruals |= {accrual for accrual, _ in moved}
-        ledger = {}
-        for fact in facts_of(connection, accruals):
-            ledger[fact.accrual_id, fact.kind] = new = mapped(fact)
-            if new != fact:
-                plan.edits.append((fact, new))
-        for conflict in conflicts_of(connection, accruals):
-            new = mapped(conflict)
-            if not differing_terms(new, ledger[new.accrual_id, new.kind]):
-                plan.closed_conflicts.append(conflict)
-            elif new != conflict:
-                plan.edited_conflicts.append(new)
+        plan.rewrite(connection, accruals, mapped)
