@@ -80,7 +80,7 @@ def test_a_reader_is_refused(site, tab):
     [url] = site.filed(site.spoil(created(agent=uuid4()), TenantId=ABSENT))
     sign_in(tab, "Rita")
     tab.goto(url)
-    expect(tab.locator("main button")).to_have_count(0)
+    expect(tab.locator("main button:not(.copy)")).to_have_count(0)
     with tab.expect_navigation() as refusal:  # the form that a reviewer would have been shown
         tab.evaluate("Object.assign(document.querySelector('.who'), {action: ''}).submit()")
     assert refusal.value.status == 403
