@@ -115,7 +115,7 @@ def test_a_restored_backup_catches_up_with_what_came_after_it(install):
     install.node.wait_for(lambda: not install.node.pods, "the pods to go")
     install.follow(*restore)
     install.assert_exact()
-    assert install.runs()[-1].rebuild
+    assert not install.runs()[-1].rebuild  # the backup has the positions too
 
 
 def test_corrector_console_and_nightly_job_do_their_work(install):
