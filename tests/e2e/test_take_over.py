@@ -31,7 +31,8 @@ def test_adoption_reports_expired_history_and_refuses_live_members(deployment):
     their_offsets = topics.group_offsets()
     database.execute(refusal().partition("Run: ")[2])
 
-    adopted = deployment.command("adopt", "--yes").stdout
+    assert "pass --lose-history" in refusal()
+    adopted = deployment.command("adopt", "--yes", "--lose-history").stdout
 
     assert f"Expired before we could read it: {topics.created}:0:0-0" in adopted
     assert "accrued 21.00 -> 20.00  [history-missing]" in adopted
