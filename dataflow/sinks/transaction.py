@@ -12,8 +12,10 @@ from dataflow.sinks.progress import Arrivals
 from dataflow.store import ledger, positions
 from dataflow.store.connection import Connection
 from dataflow.store.positions import Position
-from dataflow.store.rows import Table
+from dataflow.store.rows import Table, join_by_index
 from dataflow.worker.items import Counted, Progress, SinkItem
+
+_FEW_ROWS = 1_000
 
 
 @dataclass
@@ -73,4 +75,6 @@ class Transaction:
             positions.store(connection, moved.values())
         # Rows come last, because other services wait for their locks until we commit.
         self.rows = counters.by_row(self.totals.totals())
+        if 0 < len(self.rows) < _FEW_ROWS:
+            join_by_index(connection)
         table.write(connection, self.rows)

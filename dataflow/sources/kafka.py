@@ -28,8 +28,9 @@ _BATCH, _BATCH_BYTES = 15_000, 8 * 2**20
 
 _MOST_READERS = 32
 
-# A busy topic is asked every 2 ms. One that has been quiet for a second, every 50 ms.
-_BUSY_PAUSE, _QUIET_AFTER, _QUIET_PAUSE = 0.002, 1.0, 0.05
+# A busy topic is asked every 15 ms. A batch costs milliseconds however small it is, so asking more
+# often would starve the writer. A topic that has been quiet for a second is asked every 50 ms.
+_BUSY_PAUSE, _QUIET_AFTER, _QUIET_PAUSE = 0.015, 1.0, 0.05
 
 
 class KafkaSource(FixedPartitionedSource[Stated | Receipt, None]):

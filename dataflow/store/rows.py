@@ -76,6 +76,11 @@ class Table(NamedTuple):
         return int(changed)
 
 
+def join_by_index(connection: Connection) -> None:
+    """For the rest of a transaction that writes few rows."""
+    queries.join_by_index(connection)
+
+
 def changes(connection: Connection, shown: Iterable[Totals]) -> list[RowChange]:
     """What showing these totals would do to the table. It writes nothing."""
     found = connection.execute(_sql("rows_that_would_change"), {"lines": as_json(list(shown))})

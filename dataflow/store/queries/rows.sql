@@ -23,6 +23,11 @@ INSERT INTO rewards.agent_performance_totals
 SELECT * FROM json_populate_recordset(NULL::rewards.agent_performance_totals, :lines::json)
 ON CONFLICT (agent_user_id, tenant_id, currency_id) DO UPDATE SET ({totals}) = ({excluded_totals})
 
+-- name: join_by_index()#
+-- The planner takes any JSON for 100 rows, and would scan the whole table for them.
+SET LOCAL enable_hashjoin = off;
+SET LOCAL enable_mergejoin = off;
+
 -- name: write_rows()
 -- Sets our columns where they differ, and returns how many rows that changed. An upsert would lock
 -- the rows that are right as well, and use up the ids of a table with a serial key.
