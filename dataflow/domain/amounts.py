@@ -34,7 +34,8 @@ def parse(texts: bytes) -> tuple[Array, Array]:
     """
     chars = np.frombuffer(texts, np.uint8)
     ends = np.flatnonzero(chars == 0)
-    lengths = np.diff(ends, prepend=-1)
+    lengths = ends + 1
+    lengths[1:] -= ends[:-1] + 1
     owners = np.repeat(np.arange(len(ends)), lengths)
 
     points, marks = ends.copy(), np.flatnonzero(chars == ord("."))
@@ -93,6 +94,14 @@ def add_at(sums: Array, at: Array, amounts: Array) -> None:
     np.maximum.at(sums[:, PLACES], at, amounts[:, PLACES].astype(np.int64))
 
 
-def used(amounts: Array) -> list[int]:
+def carried(sums: Array) -> Array:
+    """Sums' limbs, each from 0 to below BASE. They need one more at the front."""
+    limbs = np.zeros((len(sums), 1 + LIMBS), np.int64)
+    for limb in reversed(range(LIMBS)):
+        limbs[:, limb], limbs[:, limb + 1] = np.divmod(sums[:, limb] + limbs[:, limb + 1], BASE)
+    return limbs
+
+
+def used(amounts: Array, limbs: int = LIMBS) -> list[int]:
     """Most amounts have digits in only two of their limbs."""
-    return [limb for limb in range(LIMBS) if amounts[:, limb].any()]
+    return [limb for limb in range(limbs) if amounts[:, limb].any()]

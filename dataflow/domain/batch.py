@@ -4,7 +4,7 @@ It has a column for each field of `Fact`. A Python object for each fact would ha
 `objects` is for the few that are logged or shown.
 """
 
-from binascii import hexlify, unhexlify
+from binascii import hexlify
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
@@ -91,6 +91,15 @@ def chosen(facts: Facts, mask: Array) -> Facts:
     return facts if mask.all() else facts.filter(mask) if mask.any() else facts.slice(0, 0)
 
 
+def part(records: Array, places: Array | slice) -> Array:
+    return opaque(records)[places].view(records.dtype)
+
+
+def opaque(records: Array) -> Array:
+    """As bare bytes, which NumPy copies several times faster than field by field."""
+    return records.view(f"V{records.itemsize}")
+
+
 def packed(matrix: Array) -> "pa.Array[Any]":
     """A column of ids or amounts: one value from each row of the matrix."""
     matrix = np.ascontiguousarray(matrix)
@@ -110,8 +119,9 @@ def amounts_in(column: "pa.Array[Any]") -> Array:
 
 
 def microseconds(column: "pa.Array[Any]", absent: int) -> Array:
-    numbers: Array = column.view(pa.int64()).fill_null(absent).to_numpy()
-    return numbers
+    numbers = column.view(pa.int64())
+    filled: Array = (numbers.fill_null(absent) if column.null_count else numbers).to_numpy()
+    return filled
 
 
 def times(microseconds: Sequence[int | None]) -> list[datetime | None]:
@@ -119,11 +129,11 @@ def times(microseconds: Sequence[int | None]) -> list[datetime | None]:
 
 
 def guid_words(texts: Sequence[str]) -> Array:
-    return unhex("".join(texts).encode())
+    return unhex("".join(texts))
 
 
-def unhex(guids: bytes) -> Array:
-    return np.frombuffer(unhexlify(guids.translate(None, b"-,")), np.uint64).reshape(-1, 2)
+def unhex(guids: str) -> Array:
+    return np.frombuffer(bytes.fromhex(guids.replace("-", " ")), np.uint64).reshape(-1, 2)
 
 
 def guid_texts(ids: Array) -> list[str]:

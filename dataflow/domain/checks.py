@@ -30,6 +30,7 @@ _NANOSECONDS = pa.timestamp("ns", "UTC")
 _NOT_TEXT = (pa.ArrowException, UnicodeError, OverflowError)
 _HEX_TO_ZERO = bytes.maketrans(b"123456789abcdefABCDEF", b"0" * 21)
 _GUID_SHAPE = NO_GUID.encode()
+_GUID_MARKS = [(at, mark) for at, mark in enumerate(f"{NO_GUID} ") if mark != "0"]
 
 
 class Labels(NamedTuple):
@@ -40,15 +41,21 @@ class Labels(NamedTuple):
 
     @classmethod
     def of(cls, column: Column) -> "Labels":
-        keys, first = column, column[0]
-        if type(first) in _TEXTS and column.count(first) == len(column):
+        first = column[0]
+        if type(first) in _TEXTS and column[-1] == first and column.count(first) == len(column):
             return cls([first], np.zeros(len(column), np.intp))
-        if not set(map(type, column)) <= _TEXTS:
-            keys = list(map(repr, column))  # or `true` and `1.0` would pass for 1
+        with suppress(TypeError):  # a list or an object can't be a key
+            labels = cls._numbered(column)
+            if set(map(type, labels.distinct)) <= _TEXTS:
+                return labels
+        keys = list(map(repr, column))  # or `true` and `1.0` would pass for 1
+        return cls(list(dict(zip(keys, column, strict=True)).values()), cls._numbered(keys).codes)
+
+    @classmethod
+    def _numbered(cls, keys: Column) -> "Labels":
         numbers: defaultdict[Any, int] = defaultdict(count().__next__)
         codes = np.fromiter(map(numbers.__getitem__, keys), np.intp, len(keys))
-        distinct = numbers if keys is column else dict(zip(keys, column, strict=True)).values()
-        return cls(list(distinct), codes)
+        return cls(list(numbers), codes)
 
     def test(self, condition: Callable[[Any], bool]) -> Array:
         results: Array = np.array(list(map(condition, self.distinct)), np.bool_)[self.codes]
@@ -152,14 +159,16 @@ class Checks:
 
 def _guid_words(column: Column) -> Array:
     """Zeros for each value that isn't a GUID in its usual form."""
-    with suppress(TypeError, UnicodeError):
-        joined = ",".join(column).encode()
-        if joined.translate(_HEX_TO_ZERO) == b",".join([_GUID_SHAPE] * len(column)):
-            return batch.unhex(joined)
+    with suppress(TypeError, ValueError):
+        # With its marks in their places, a text has enough digits only if all the rest are.
+        joined = " ".join(column) + " "
+        has_marks = all(joined[at::37] == mark * len(column) for at, mark in _GUID_MARKS)
+        if has_marks and len(joined) == 37 * len(column):
+            return batch.unhex(joined).reshape(len(column), 2)
     sized = [each if type(each) is str and len(each) == 36 else NO_GUID for each in column]
-    joined = "".join(sized).encode("ascii", "replace")
-    usual = np.frombuffer(joined.translate(_HEX_TO_ZERO), "S36") == _GUID_SHAPE
-    return batch.unhex(np.where(usual, np.frombuffer(joined, "S36"), _GUID_SHAPE).tobytes())
+    texts = "".join(sized).encode("ascii", "replace")
+    usual = np.frombuffer(texts.translate(_HEX_TO_ZERO), "S36") == _GUID_SHAPE
+    return batch.unhex(np.where(usual, np.frombuffer(texts, "S36"), _GUID_SHAPE).tobytes().decode())
 
 
 def _amount_texts(column: Column) -> bytes:

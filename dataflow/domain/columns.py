@@ -1,9 +1,9 @@
 """Columns: one field of every event in a batch, picked out of decoded JSON objects by name."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import lru_cache
-from itertools import chain, islice, repeat
-from operator import attrgetter
+from functools import lru_cache, reduce
+from itertools import islice, repeat
+from operator import attrgetter, iconcat
 from typing import Any, TypeVar
 
 from msgspec import Raw, Struct
@@ -43,7 +43,7 @@ class Picker:
         if not all(headers) or len(set(map(len, headers))) != 1:  # type: ignore[arg-type]
             return self.columns([dict(each or ()) for each in headers] if any(headers) else ())
         # Usually every message has the same headers in the same order, so slices are columns.
-        flat: Column = list(chain.from_iterable(chain.from_iterable(headers)))  # type: ignore[arg-type]
+        flat: Column = _flat(_flat(headers))
         step = len(flat) // len(headers)
         keys = flat[0:step:2]
         if flat[::2] != keys * len(headers):
@@ -69,6 +69,10 @@ class Picker:
 
 def is_object(kind: type) -> bool:
     return kind is dict or issubclass(kind, Struct)
+
+
+def _flat(parts: Iterable[Any]) -> Column:
+    return reduce(iconcat, parts, [])
 
 
 def _merged(spellings: Iterable[tuple[str, Column]]) -> dict[str, Column]:

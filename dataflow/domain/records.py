@@ -6,7 +6,7 @@ It is a hash table with open addressing. A dict would need a Python object for e
 import numpy as np
 
 from dataflow.domain.amounts import Array
-from dataflow.domain.batch import mix
+from dataflow.domain.batch import mix, opaque
 
 _EMPTY = -1
 _SLOTS_PER_RECORD = 3  # at least
@@ -50,15 +50,19 @@ class Records:
 
     def take(self, numbers: Array) -> Array:
         """A copy of those records."""
-        return _whole(self._records).take(numbers).view(self._blank.dtype)
+        return opaque(self._records).take(numbers).view(self._blank.dtype)
+
+    def every(self) -> Array:
+        """A view of every record. It is good until the next key is added."""
+        return self._records[: self._size]
 
     def put(self, records: Array) -> None:
         """Add these records, in place of any with the same keys."""
         numbers = self.numbers(records["key"])
-        _whole(self._records)[numbers] = _whole(records)
+        opaque(self._records)[numbers] = opaque(records)
 
     def save(self) -> bytes:
-        return _whole(self._records)[: self._size].tobytes()
+        return opaque(self._records)[: self._size].tobytes()
 
     def _add(self, keys: Array, places: Array, slots: Array) -> None:
         """Of the keys that have come to one empty slot, one gets it. The others will compare."""
@@ -66,7 +70,7 @@ class Records:
         won = self._slots[slots] == places
         new = slice(self._size, self._size + int(won.sum()))
         self._slots[slots[won]] = np.arange(new.start, new.stop)
-        _whole(self._records)[new] = _whole(self._blank)
+        opaque(self._records)[new] = opaque(self._blank)
         self._records["key"][new] = keys[places[won]]
         self._size = new.stop
 
@@ -85,7 +89,7 @@ class Records:
             self._records,
             np.empty(len(self._slots) // _SLOTS_PER_RECORD, self._blank.dtype),
         )
-        _whole(self._records)[: self._size] = _whole(held)[: self._size]
+        opaque(self._records)[: self._size] = opaque(held)[: self._size]
         waiting, (at, steps) = np.arange(self._size), self._first_slots(self["key"].T)
         while len(waiting):
             free = self._slots[at] == _EMPTY
@@ -93,8 +97,3 @@ class Records:
             lost = self._slots[at] != waiting
             waiting, steps = waiting[lost], steps[lost]
             at = (at[lost] + steps) & (len(self._slots) - 1)
-
-
-def _whole(records: Array) -> Array:
-    """As opaque bytes, which NumPy copies several times faster than field by field."""
-    return records.view(f"V{records.itemsize}")

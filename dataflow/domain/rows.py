@@ -1,76 +1,21 @@
-"""Rows in memory: entries go in, and the totals of whole rows come out.
+"""Rows in memory: entries go in, and the lines of whole rows come out."""
 
-A *line* is one row's `Totals` in one currency, as a NumPy record.
-"""
-
-from collections.abc import Callable, Iterator
-from decimal import Decimal
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
-from dataflow.domain import amounts, batch, counters
+from dataflow.domain import amounts, batch
 from dataflow.domain.accruals import Entries
 from dataflow.domain.amounts import Array
+from dataflow.domain.lines import BLANK, Lines
 from dataflow.domain.records import Records
-from dataflow.domain.totals import SUMS, RowKey, Totals
+from dataflow.domain.totals import RowKey, Totals
 
 # Given the keys of some rows, the totals that are stored for them.
 LookUp = Callable[[list[RowKey]], list[Totals]]
 
-_NEVER = {"first_activity_at": 2**63 - 1, "last_activity_at": -(2**63)}
-_LINE = np.zeros(
-    1,
-    [
-        ("key", np.uint64, 5),  # agent, tenant, and a digest of the currency
-        ("row", np.int64),  # the number of its row
-        *(
-            (name, np.int64, amounts.WIDTH if kind is Decimal else ())
-            for name, kind in SUMS.items()
-        ),
-        *((name, np.int64) for name in _NEVER),
-    ],
-)
-_LINE["first_activity_at"], _LINE["last_activity_at"] = _NEVER.values()
 _ROW = np.zeros(1, [("key", np.uint64, 4), ("currencies", np.int64), ("creations", np.int64)])
-
-
-class Lines(NamedTuple):
-    """Every line of some rows."""
-
-    records: Array
-    currencies: dict[int, str]  # by their digests
-
-    def totals(self) -> list[Totals]:
-        records, keys = self.records, self.records["key"]
-        columns: dict[str, list[Any]] = {
-            "agent_user_id": batch.guid_texts(keys[:, 0:2]),
-            "tenant_id": batch.guid_texts(keys[:, 2:4]),
-            "currency_id": [self.currencies[each] for each in keys[:, 4].tolist()],
-        }
-        for name, kind in SUMS.items():
-            sums = records[name]
-            columns[name] = amounts.decimals(sums) if kind is Decimal else sums.tolist()
-        for name, never in _NEVER.items():
-            columns[name] = batch.times([None if t == never else t for t in records[name].tolist()])
-        return list(map(Totals, *(columns[f] for f in Totals.__struct_fields__ if f in columns)))
-
-
-class LatestLines:
-    """Of each line that it is given, the last version."""
-
-    def __init__(self) -> None:
-        self._records = Records(_LINE)
-        self._currencies: dict[int, str] = {}
-
-    def put(self, lines: Lines) -> None:
-        self._records.put(lines.records)
-        self._currencies |= lines.currencies
-
-    def totals(self) -> list[Totals]:
-        every = self._records.take(np.arange(len(self._records)))
-        return Lines(every, self._currencies).totals() if len(every) else []
 
 
 class Folded(NamedTuple):
@@ -81,11 +26,11 @@ class Folded(NamedTuple):
 
 class Rows:
     def __init__(self, saved: bytes = b"", currencies: dict[int, str] | None = None) -> None:
-        self.records = Records(_LINE)
+        self.records = Records(BLANK)
         self.currencies: dict[int, str] = {}
         self._rows = Records(_ROW)
         if saved:
-            self.put(Lines(np.frombuffer(saved, _LINE.dtype), currencies or {}))
+            self.put(Lines(np.frombuffer(saved, BLANK.dtype), currencies or {}))
 
     def fold(self, entries: Entries, look_up: LookUp | None = None) -> Folded:
         """Add the entries. Without `look_up`, a row that isn't in memory has no facts yet."""
@@ -117,15 +62,7 @@ class Rows:
         self._sum_up(records)
 
     def lines(self) -> Lines:
-        return Lines(self.records.take(np.arange(len(self.records))), self.currencies)
-
-    def whole_rows(self, at_once: int = 10_000) -> Iterator[dict[RowKey, list[Totals]]]:
-        """Every row's totals, some rows at a time, in the order of their keys."""
-        keys = self.records["key"][:, :4]
-        order = np.lexsort(keys.byteswap().T[::-1])
-        starts = np.flatnonzero(np.diff(self.records["row"][order], prepend=-1))
-        for part in np.split(order, starts[at_once::at_once]) if len(order) else ():
-            yield counters.by_row(self._lines(self.records.take(part)).totals())
+        return Lines(self.records.every(), self.currencies)
 
     def _keys(self, facts: batch.Facts) -> Array:
         currencies = batch.by_value(facts["currency_id"], self._digest, np.uint64)
@@ -146,7 +83,7 @@ class Rows:
             new = self._rows["key"][known_rows:]
             agents, tenants = batch.guid_texts(new[:, :2]), batch.guid_texts(new[:, 2:])
             if stored := look_up(list(zip(agents, tenants, strict=True))):
-                self.put(Lines(self._as_records(stored), {}))
+                self.put(Lines.of(stored))
         return numbers
 
     def _add(self, entries: Entries, numbers: Array) -> None:
@@ -172,20 +109,6 @@ class Rows:
     def _lines(self, records: Array) -> Lines:
         used = set(records["key"][:, 4].tolist()) if len(self.currencies) > 1 else self.currencies
         return Lines(records, {digest: self.currencies[digest] for digest in used})
-
-    def _as_records(self, totals: list[Totals]) -> Array:
-        def column(name: str) -> list[Any]:
-            return [getattr(each, name) for each in totals]
-
-        records = np.zeros(len(totals), _LINE.dtype)
-        records["key"][:, 0:2] = batch.guid_words(column("agent_user_id"))
-        records["key"][:, 2:4] = batch.guid_words(column("tenant_id"))
-        records["key"][:, 4] = np.array(list(map(self._digest, column("currency_id"))), np.uint64)
-        for name, kind in SUMS.items():
-            records[name] = amounts.of(column(name)) if kind is Decimal else column(name)
-        for name, never in _NEVER.items():
-            records[name] = batch.microseconds(pa.array(column(name), batch.TIME), absent=never)
-        return records
 
 
 def _is_first(values: Array) -> Array:

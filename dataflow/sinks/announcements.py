@@ -5,11 +5,12 @@ from collections import Counter, defaultdict
 from time import time
 
 import numpy as np
+import pyarrow as pa
 
 from dataflow.domain import batch
 from dataflow.domain.batch import Facts, Some
 from dataflow.domain.facts import COUNTED_KINDS, KINDS, Fact
-from dataflow.domain.totals import RowKey
+from dataflow.domain.lines import row_keys, row_keys_of
 from dataflow.domain.values import loggable
 from dataflow.sinks.transaction import Transaction
 from dataflow.telemetry import logs, metrics, tracing
@@ -24,7 +25,7 @@ _WARNINGS = {
 class Announcements:
     def __init__(self) -> None:
         # In a backlog the topics interleave freely, so a missing row may yet get its creation.
-        self._missing: dict[RowKey, tuple[Facts, int]] = {}
+        self._missing: list[Facts] = []
         # For traces: what became of the facts of batches that aren't complete yet, and when.
         self._outcomes: defaultdict[Stamp, dict[tuple[int, int], tuple[str, float]]]
         self._outcomes = defaultdict(dict)
@@ -98,10 +99,8 @@ class Announcements:
 
     def _announce_facts(self, done: Transaction) -> None:
         def is_set_aside(fact: Fact) -> bool:
-            row = done.rows.get((fact.agent_user_id, fact.tenant_id))
-            return bool(
-                row and fact.kind in COUNTED_KINDS and fact.currency_id != row[0].currency_id
-            )
+            account = fact.agent_user_id, fact.tenant_id, fact.currency_id
+            return fact.kind in COUNTED_KINDS and account in done.set_aside
 
         metrics.duplicates.inc(self._duplicates)
         for kind, count in self._kinds.items():
@@ -117,17 +116,15 @@ class Announcements:
             logs.each_fact("set-aside", Some(facts), unless=lambda fact: not is_set_aside(fact))
 
     def _announce_missing(self, done: Transaction) -> None:
-        for facts in self._odd.pop("missing", ()):
-            ids = (batch.guid_texts(batch.words(facts[n])) for n in ("agent_user_id", "tenant_id"))
-            self._missing |= {key: (facts, at) for at, key in enumerate(zip(*ids, strict=True))}
-        for key in self._missing.keys() & done.rows.keys():
-            if done.rows[key][0].creations:
-                del self._missing[key]
-        if self._missing and not done.arrivals.in_backlog:
-            metrics.row_missing.inc(len(self._missing))
-            for facts, at in self._missing.values():
-                logs.each_fact("perf-row-missing", Some(facts.slice(at, 1)), logging.WARNING)
-            self._missing.clear()
+        if not (missing := self._missing + self._odd.pop("missing", [])):
+            return
+        facts, lines = pa.concat_batches(missing), done.totals.lines().records
+        created = row_keys(lines["key"][lines["creations"] > 0, :4])
+        facts = batch.chosen(facts, ~np.isin(row_keys_of(facts), created))
+        self._missing = [facts] if done.arrivals.in_backlog and len(facts) else []
+        if not self._missing:
+            metrics.row_missing.inc(len(facts))
+            logs.each_fact("perf-row-missing", Some(facts), logging.WARNING)
 
 
 def drifted(rows: int) -> None:

@@ -2,25 +2,22 @@
 
 from dataclasses import dataclass, field
 
-from dataflow.domain import batch, counters
+from dataflow.domain import batch
 from dataflow.domain.batch import Facts
 from dataflow.domain.facts import DEAL_CANCELLED, Fact
-from dataflow.domain.rows import LatestLines
-from dataflow.domain.totals import RowKey, Totals
+from dataflow.domain.lines import LatestLines
 from dataflow.kafka.cluster import PartitionKey
 from dataflow.sinks.progress import Arrivals
 from dataflow.store import ledger, positions
 from dataflow.store.connection import Connection
 from dataflow.store.positions import Position
-from dataflow.store.rows import Table, join_by_index
+from dataflow.store.rows import Table
 from dataflow.worker.items import Counted, Progress, SinkItem
-
-_FEW_ROWS = 1_000
 
 
 @dataclass
 class Transaction:
-    """The fields from `rows` on are known once it has been written."""
+    """The fields from `positions` on are known once it has been written."""
 
     arrivals: Arrivals
     complete: list[Progress] = field(default_factory=list)  # batches whose last part is in it
@@ -29,15 +26,12 @@ class Transaction:
     totals: LatestLines = field(default_factory=LatestLines)
     facts: int = 0
 
-    rows: dict[RowKey, list[Totals]] = field(default_factory=dict)
+    positions: dict[PartitionKey, Position] = field(default_factory=dict)
+    set_aside: set[tuple[str, str, str]] = field(default_factory=set)  # agent, tenant, currency
     new_conflicts: list[Fact] = field(default_factory=list)
     new_reasons: list[str] = field(default_factory=list)
     mended: int = 0
     catches_up: bool = False
-
-    @property
-    def positions(self) -> dict[PartitionKey, Position]:
-        return {each.key: each for progress in self.complete for each in progress.positions}
 
     @property
     def changes_something(self) -> bool:
@@ -71,10 +65,10 @@ class Transaction:
             ledger.add_withheld(connection, withheld)
         if reasons := [each for each in self.reasons if each and each != DEAL_CANCELLED]:
             self.new_reasons = ledger.add_cancel_reasons(connection, reasons)
-        if moved := self.positions:
-            positions.store(connection, moved.values())
+        self.positions = {at.key: at for progress in self.complete for at in progress.positions}
+        if self.positions:
+            positions.store(connection, self.positions.values())
         # Rows come last, because other services wait for their locks until we commit.
-        self.rows = counters.by_row(self.totals.totals())
-        if 0 < len(self.rows) < _FEW_ROWS:
-            join_by_index(connection)
-        table.write(connection, self.rows)
+        for rows in self.totals.lines().whole_rows():
+            table.write(connection, rows)
+            self.set_aside |= {(*e.key, e.currency_id) for e in rows.lines.at(~rows.shown).totals()}

@@ -26,10 +26,9 @@ from dataflow.worker.run import Generation, Run, Start
 from dataflow.worker.snapshots import SinkSnapshot
 from dataflow.worker.state import Phase, state
 
-_MOST_WAITING = 36  # items; a batch makes about three
+_MOST_WAITING = 60  # items; a batch makes about three
 # In a backlog the same rows change again and again, so it pays to gather more before committing.
-# Nobody waits for the rows of a first load, but a command waits only 10 s for the ledger's lock.
-_GATHER_SECONDS, _FIRST_LOAD_GATHER_SECONDS = 2, 7
+_GATHER_SECONDS = 2
 # Only by looking does an idle writer learn of an amendment, or that it has been replaced.
 _IDLE_SECONDS = 5
 _OVERTAKEN = "the database has gone back in time, or another deployment has taken over"
@@ -183,8 +182,7 @@ class Writer:
         return row
 
     def _gather(self, item: SinkItem | None, work: Transaction) -> Iterator[Facts]:
-        seconds = _GATHER_SECONDS if self._run.caught_up else _FIRST_LOAD_GATHER_SECONDS
-        deadline = monotonic() + seconds
+        deadline = monotonic() + _GATHER_SECONDS
         while item is not None:
             self._announcements.note(item)
             if facts := work.add(item):

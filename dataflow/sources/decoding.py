@@ -24,7 +24,7 @@ from dataflow.worker.items import DeadLetter, Progress, Receipt, Stated
 from dataflow.worker.run import Generation
 
 # Messages are checked, and so freed, while they are still in the CPU's cache.
-_CHECKED_AT_ONCE = 1_000
+_CHECKED_AT_ONCE = 2_000
 
 
 class Decoding:

@@ -125,6 +125,7 @@ class _Share(StatefulSourcePartition[Stated | Receipt, None]):
             return []
         decoding = Decoding(self._run.settings, self._unwrapper, generation, self._opened)
         heard, count, size, is_full = dict[int, bool](), 0, 0, False
+        most = self._batch_size()
         while not is_full:
             wanted = self._chunk
             chunk, heard_now = self._reader.read(wanted)
@@ -134,7 +135,7 @@ class _Share(StatefulSourcePartition[Stated | Receipt, None]):
             its_size = decoding.add(chunk) + 1
             self._chunk = max(1, min(_CHUNK, _CHUNK_BYTES * len(chunk) // its_size))
             count, size = count + len(chunk), size + its_size
-            is_full = count >= _BATCH or size >= _BATCH_BYTES
+            is_full = count >= most or size >= _BATCH_BYTES
             if 2 * len(chunk) < wanted:
                 break
 
@@ -154,6 +155,17 @@ class _Share(StatefulSourcePartition[Stated | Receipt, None]):
         )
         partitions = [position.key for position in self._opened.values()]
         return decoding.finish(Progress(stamp, moved, partitions, self._behind, decoding.read_at))
+
+    def _batch_size(self) -> float:
+        """Topics in a backlog keep pace with each other, so an accrual's facts come close together.
+
+        Otherwise the shorter would end first, and its rows be written a second time for the rest.
+        """
+        assert self._reader is not None
+        places, unread = self._reader.places, self._run.unread
+        mine = sum(end - places[partition].offset for partition, end in self._unreached.items())
+        unread[self._topic, self._number] = mine
+        return max(_BATCH / 10, _BATCH * mine / max(unread.copy().values())) if mine else _BATCH
 
     def _move(self, partition: int, at_end: bool, generation: Generation) -> Position:
         assert self._reader is not None

@@ -21,6 +21,7 @@ from psycopg.types.string import TextLoader
 
 from dataflow.errors import BadState, Fatal, Stale, Unavailable
 from dataflow.settings import DatabaseSettings
+from dataflow.store.binary import Encoded, EncodedDumper
 from dataflow.store.sql import queries
 
 _DEFAULTS = {
@@ -148,6 +149,7 @@ def connect(
         raise Unavailable("postgres", cause) from None
     connection.adapters.register_loader("timestamptz", _AnyTime)
     connection.adapters.register_loader("uuid", TextLoader)
+    connection.adapters.register_dumper(Encoded, EncodedDumper)
     connection.patience = patience or settings.database_timeout_seconds
     if connection.info.server_version < 140000:
         raise Fatal("REWARDS_DATABASE_URL: PostgreSQL 14 or later is needed")

@@ -11,8 +11,7 @@ from dataflow.domain import amounts, batch
 from dataflow.domain.amounts import Array
 from dataflow.domain.batch import Facts
 from dataflow.domain.facts import CANCELLED, COUNTED_KINDS, CREATED, TERMS
-from dataflow.domain.values import MAX_PLACES
-from dataflow.store import ledger
+from dataflow.store import binary, ledger
 from dataflow.store.connection import Connection
 from dataflow.store.sql import queries
 
@@ -23,8 +22,7 @@ RULE_FIELDS = tuple(n for n in batch.SCHEMA.names if n in ("accrual_id", "kind",
 
 _PAGES_AT_ONCE = 2_000  # about 90,000 facts
 _ACCRUALS_AT_ONCE = 20_000
-_SINCE_1970 = 946_684_800_000_000  # PostgreSQL counts microseconds from 2000
-_NO_TIME = -(2**63)  # its -infinity
+_NO_TIME = -(2**63)  # PostgreSQL's -infinity
 
 # One value that holds a whole column. A result row for each fact would cost ten times as much.
 _AGGREGATES: dict[Any, str] = {
@@ -95,7 +93,7 @@ def _column(kind: pa.DataType, data: bytes) -> "pa.Array[Any]":
         return batch.packed(amounts.parse(data.replace(b" ", b"\0") + b"\0")[0])
     if kind == batch.TIME:
         times = np.frombuffer(data, ">i8")
-        return pa.array(times + _SINCE_1970, batch.TIME, mask=times == _NO_TIME)
+        return pa.array(times + binary.SINCE_1970, batch.TIME, mask=times == _NO_TIME)
     if kind == pa.bool_():
         return pa.array(np.frombuffer(data, np.bool_))
     # Stored text is printable and never empty, so a newline can part values, and nothing is null.
@@ -109,14 +107,8 @@ def _column(kind: pa.DataType, data: bytes) -> "pa.Array[Any]":
 
 
 def _numerics(column: "pa.Array[Any]") -> "pa.Array[Any]":
-    """A numeric is four 16-bit numbers, then digits in base 10,000. Spare zeros do no harm."""
-    given, digits = batch.amounts_in(column), 2 * amounts.LIMBS
-    numerics = np.zeros((len(given), 4 + digits), ">i2")
-    numerics[:, :2] = digits, digits - MAX_PLACES // 4 - 1  # how many, and the first one's power
-    numerics[:, 3] = given[:, amounts.PLACES]
-    for limb in amounts.used(given):
-        numerics[:, 4 + 2 * limb], numerics[:, 5 + 2 * limb] = np.divmod(given[:, limb], 10_000)
-    return batch.packed(numerics)
+    given = batch.amounts_in(column)
+    return batch.packed(binary.numerics(given[:, : amounts.LIMBS], given[:, amounts.PLACES]))
 
 
 def _uuid_array(ids: Array) -> str:

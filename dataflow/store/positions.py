@@ -1,12 +1,12 @@
 """Positions: how far each partition has been read. These, not the group's offsets, are binding."""
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from psycopg.rows import dict_row
 
 from dataflow.store.connection import Connection
-from dataflow.store.sql import queries
+from dataflow.store.sql import as_json, queries
 
 
 class Position(NamedTuple):
@@ -45,13 +45,9 @@ def current(connection: Connection, topics: Iterable[str]) -> list[Position]:
 
 
 def store(connection: Connection, positions: Iterable[Position]) -> None:
-    queries.set_position(connection, _parameters(positions))
+    queries.set_positions(connection, positions=as_json([each._asdict() for each in positions]))
 
 
 def read_again(connection: Connection, checkpoint: int) -> None:
     """Only inside `runs.amending`. The worker goes back to where it was at that checkpoint."""
     queries.read_again(connection, checkpoint=checkpoint)
-
-
-def _parameters(positions: Iterable[Position]) -> list[dict[str, Any]]:
-    return [each._asdict() | {"last_read": list(each.last_read)} for each in positions]

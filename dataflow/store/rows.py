@@ -5,20 +5,30 @@ Values are absolute, so writing them twice changes nothing.
 
 from collections.abc import Collection, Iterable
 from datetime import datetime
-from decimal import localcontext
+from decimal import Decimal, localcontext
 from functools import cache
 from typing import NamedTuple
 
+import numpy as np
 from msgspec import Struct
 
+from dataflow.domain import amounts
 from dataflow.domain.facts import EXACT
-from dataflow.domain.totals import COUNTERS, SHOWN_COLUMNS, Counters, RowKey, Totals
+from dataflow.domain.lines import NEVER, Lines, WholeRows
+from dataflow.domain.totals import COUNTERS, SHOWN_COLUMNS, SUMS, Counters, RowKey, Totals
+from dataflow.store import binary
+from dataflow.store.binary import Encoded
 from dataflow.store.connection import Connection
-from dataflow.store.sql import as_json, queries, select
+from dataflow.store.sql import queries, select
 
-Rows = dict[RowKey, list[Totals]]  # whole rows, each with the currency that it shows first
-
-_ROWS_PER_STATEMENT = 10_000
+_TYPES = {
+    "agent_user_id": "uuid",
+    "tenant_id": "uuid",
+    "currency_id": "text",
+    **{name: "numeric" if kind is Decimal else "int8" for name, kind in SUMS.items()},
+    **dict.fromkeys(NEVER, "timestamptz"),
+    "shown": "bool",
+}
 
 
 class RowChange(Struct, gc=False):
@@ -47,20 +57,15 @@ class Table(NamedTuple):
     shadow: bool  # it isn't ours yet, so only the totals are written
     guid_currencies: bool
 
-    def write(self, connection: Connection, rows: Rows) -> int:
-        """Store the totals, and show them. Returns how many rows that changed."""
-        # In key order: kinder to the index, and to another writer that locks rows in that order.
-        keys, changed = sorted(rows), 0
-        for start in range(0, len(keys), _ROWS_PER_STATEMENT):
-            lines = [
-                line for key in keys[start : start + _ROWS_PER_STATEMENT] for line in rows[key]
-            ]
-            store, parameters = _sql("store_totals"), {"lines": as_json(lines)}
-            if self.shadow:
-                connection.execute(store, parameters)
-            else:
-                changed += self._show(connection, f"{store} RETURNING *", parameters)
-        return changed
+    def write(self, connection: Connection, rows: WholeRows) -> None:
+        """Store the totals, and show them.
+
+        Their key order is kind to the index, and to another writer that locks rows in that order.
+        """
+        if self.shadow:
+            connection.execute(_sql("store_totals"), _arrays(rows))
+        else:
+            self._show(connection, f"{_sql('store_totals')} RETURNING *", _arrays(rows))
 
     def mend(self, connection: Connection) -> int:
         """Make every row show its totals, whoever has edited it. Returns how many didn't."""
@@ -70,26 +75,21 @@ class Table(NamedTuple):
             changed = self._show(connection, _sql("all_totals"), {})
             return changed + connection.execute(_sql("zero_rows_without_totals")).rowcount
 
-    def _show(self, connection: Connection, source: str, parameters: dict[str, str]) -> int:
+    def _show(self, connection: Connection, source: str, parameters: dict[str, Encoded]) -> int:
         statement = _sql("write_rows", "uuid" if self.guid_currencies else "text", source)
         ((changed,),) = connection.execute(statement, parameters)
         return int(changed)
 
 
-def join_by_index(connection: Connection) -> None:
-    """For the rest of a transaction that writes few rows."""
-    queries.join_by_index(connection)
-
-
-def changes(connection: Connection, shown: Iterable[Totals]) -> list[RowChange]:
+def changes(connection: Connection, lines: Lines) -> list[RowChange]:
     """What showing these totals would do to the table. It writes nothing."""
-    found = connection.execute(_sql("rows_that_would_change"), {"lines": as_json(list(shown))})
-    width = len(SHOWN_COLUMNS)
+    query, width = _sql("rows_that_would_change"), len(SHOWN_COLUMNS)
     return [
         RowChange(
             agent, tenant, Counters(*both[:width]) if exists else None, Counters(*both[width:])
         )
-        for agent, tenant, exists, *both in found
+        for rows in lines.whole_rows()
+        for agent, tenant, exists, *both in connection.execute(query, _arrays(rows))
     ]
 
 
@@ -125,6 +125,26 @@ def has_counters(connection: Connection) -> bool:
     return bool(found)
 
 
+def _arrays(rows: WholeRows) -> dict[str, Encoded]:
+    """The parameters of `given_lines`."""
+    records, keys = rows.lines.records, rows.lines.records["key"]
+    digests, codes = np.unique(keys[:, 4], return_inverse=True)
+    currencies = np.array([rows.lines.currencies[each].encode() for each in digests.tolist()])
+    columns = {"agent_user_id": keys[:, 0:2], "tenant_id": keys[:, 2:4], "shown": rows.shown}
+    columns["currency_id"] = currencies[codes]
+    sizes = {"currency_id": np.char.str_len(currencies)[codes]}
+    for name, kind in SUMS.items():
+        sums = records[name]
+        if kind is Decimal:
+            columns[name] = binary.numerics(amounts.carried(sums), sums[:, amounts.PLACES])
+        else:
+            columns[name] = sums.astype(">i8")
+    for name, never in NEVER.items():
+        columns[name] = (records[name] - binary.SINCE_1970).astype(">i8")
+        sizes[name] = np.where(records[name] == never, -1, 8)
+    return {n: binary.array(kind, columns[n], sizes.get(n)) for n, kind in _TYPES.items()}
+
+
 @cache
 def _sql(name: str, currency: str = "text", source: str = "") -> str:
     """A query of `rows.sql`, with the lists of columns that the domain gives."""
@@ -133,6 +153,7 @@ def _sql(name: str, currency: str = "text", source: str = "") -> str:
         return ", ".join(map(template.format, names))
 
     counters, totals = COUNTERS.values(), Totals.__struct_fields__
+    arrays = (f"unnest((SELECT %({name})b::{_TYPES[name]}[])) AS {name}" for name in totals)
     parts = {
         "source": source,
         "currency": currency,
@@ -145,6 +166,7 @@ def _sql(name: str, currency: str = "text", source: str = "") -> str:
         "totals": each("{}", totals),
         "excluded_totals": each("excluded.{}", totals),
         "earlier_totals": queries.earlier_totals.sql,
+        "given_lines": queries.given_lines.sql.format(arrays=", ".join(arrays)),
     }
     as_written = queries.row_as_written.sql.format(**parts)
     return str(getattr(queries, name).sql.format(**parts, as_written=as_written))

@@ -43,7 +43,7 @@ def replace_totals(connection: Connection, table: rows.Table, folded: Rows) -> i
     """Store these totals in place of all others, and mend the table. Returns the rows changed."""
     rows.forget_totals(connection)
     entries.forget_daily_sums(connection)
-    for part in folded.whole_rows():
+    for part in folded.lines().whole_rows():
         table._replace(shadow=True).write(connection, part)
     return table.mend(connection)
 

@@ -18,6 +18,7 @@ from dataflow.domain.facts import CREATED, Fact
 
 BURST = 1000
 LINES_PER_SECOND = 100
+_LEAST_LINES = 25  # of a batch that wants more: to make a few costs as much as to make these
 _NO_FIELDS = repeat(dict[str, object]())
 
 log: structlog.typing.FilteringBoundLogger = structlog.get_logger()
@@ -70,7 +71,7 @@ class _Budget:
         now = monotonic()
         self.lines = min(BURST, self.lines + (now - self.refilled) * LINES_PER_SECOND)
         self.refilled = now
-        granted = max(0, min(wanted, int(self.lines)))
+        granted = min(wanted, int(self.lines)) if self.lines >= min(wanted, _LEAST_LINES) else 0
         self.lines -= granted
         self.suppressed += wanted - granted
         return granted

@@ -83,6 +83,9 @@ class Run:
     options: Options
     start: Start | None = None  # on process 0
 
+    # By topic and reader: how much it has left of the backlog that it found when it opened.
+    unread: dict[tuple[str, int], int] = field(default_factory=dict)
+
     # Once the flow runs, one thread changes these: on process 0 the writer, elsewhere the watcher.
     id: str | None = None
     generation: Generation | None = None

@@ -40,7 +40,8 @@ def rows_of(events):
 
 
 def shown(rows):
-    return comparable(lines[0] for part in rows.whole_rows(at_once=2) for lines in part.values())
+    parts = rows.lines().whole_rows(at_once=2)
+    return comparable(line for lines, shown in parts for line in lines.at(shown).totals())
 
 
 def comparable(lines):

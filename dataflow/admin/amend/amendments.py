@@ -13,6 +13,7 @@ from dataflow.admin.amend.effects import Effect
 from dataflow.admin.amend.record import Author, record
 from dataflow.domain import values
 from dataflow.domain.facts import IMPORT_PREFIX, Fact, differing_terms
+from dataflow.domain.lines import Lines
 from dataflow.domain.spelling import fold_name
 from dataflow.errors import Fatal
 from dataflow.store import amendments as stored
@@ -28,7 +29,7 @@ Action = Literal["void", "restore", "supersede"]
 class Plan(Struct):
     shadow: bool  # the table isn't ours, so only the ledger changes
     edits: list[tuple[Fact, Fact]] = []  # each fact as it is, and as it will be
-    effect: Effect = field(default_factory=lambda: Effect({}, []))
+    effect: Effect = field(default_factory=lambda: Effect(Lines.of([]), []))
     edited_conflicts: list[Fact] = []
     closed_conflicts: list[Fact] = []
     reopened_conflicts: list[tuple[Fact, datetime]] = []  # each with when it was first recorded

@@ -11,6 +11,7 @@ from msgspec import Struct, structs
 
 from dataflow.domain import counters, folding
 from dataflow.domain.facts import ACCOUNT, COUNTED_KINDS, EXACT, Fact
+from dataflow.domain.lines import Lines
 from dataflow.domain.totals import SUMS, Counters, Totals
 from dataflow.store import ledger, rows, schema
 from dataflow.store.connection import Connection
@@ -20,12 +21,14 @@ _account = attrgetter(*ACCOUNT)
 
 
 class Effect(Struct):
-    totals: rows.Rows
+    totals: Lines
     rows: list[RowChange]  # in shadow the table isn't ours, so these are changes to the totals
 
     def write(self, connection: Connection) -> None:
         """Only in the `runs.amending` transaction in which it was worked out."""
-        schema.table(connection).write(connection, self.totals)
+        table = schema.table(connection)
+        for part in self.totals.whole_rows():
+            table.write(connection, part)
 
 
 def of(connection: Connection, facts: Sequence[Fact], removed: Sequence[Fact] = ()) -> Effect:
@@ -47,10 +50,10 @@ def of(connection: Connection, facts: Sequence[Fact], removed: Sequence[Fact] = 
         steps = (each.get(account, nothing) for each in (lines, was, becomes))
         lines[account] = _replacing(connection, accruals, *steps)
 
-    totals = counters.by_row(lines.values())
-    shown = [currencies[0] for _, currencies in sorted(totals.items())]
+    totals = Lines.of(lines.values())
     if not schema.is_shadow(connection):
-        return Effect(totals, rows.changes(connection, shown))
+        return Effect(totals, rows.changes(connection, totals))
+    shown = [currencies[0] for _, currencies in sorted(counters.by_row(lines.values()).items())]
     changes = (RowChange(*line.key, before.get(line.key), Counters.of(line)) for line in shown)
     nothing_yet = Counters()
     return Effect(totals, [each for each in changes if each.after != (each.before or nothing_yet)])

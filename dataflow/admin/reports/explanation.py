@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from dataflow.domain import counters, folding
 from dataflow.domain.facts import CANCELLED, COUNTED_KINDS, CREATED, Fact
+from dataflow.domain.lines import Lines
 from dataflow.domain.origin import Origin
 from dataflow.domain.periods import Period, Sums
 from dataflow.domain.totals import Counters, RowKey, Totals
@@ -108,7 +109,7 @@ def explain(connection: Connection, about: About) -> Explanation:
         keys |= {key for key in held if about.agent and is_ours(*key)}
         _account_for(connection, entries, facts, totals)
         keys &= {*held, *totals}
-        shown = [totals[key][0] if key in totals else Totals(*key, "") for key in keys]
+        shown = Lines.of(totals[key][0] if key in totals else Totals(*key, "") for key in keys)
         due = held | {
             (c.agent_user_id, c.tenant_id): c.after for c in rows.changes(connection, shown)
         }

@@ -10,6 +10,7 @@ from dataflow.admin.reports import causes
 from dataflow.admin.reports.causes import Known, Reversal
 from dataflow.domain.columns import batches
 from dataflow.domain.facts import CANCELLED
+from dataflow.domain.lines import Lines
 from dataflow.domain.rows import Rows
 from dataflow.domain.totals import Counters, RowKey, Totals
 from dataflow.store import entries, explanations, periods, rows, schema, table, whole_ledger
@@ -45,7 +46,7 @@ def differences(
         for shown in _every_row(connection, folded):
             changes = rows.changes(connection, shown)
             found = [Difference(c.agent_user_id, c.tenant_id, c.before, c.after) for c in changes]
-            tally.rows += len(shown)
+            tally.rows += len(shown.records)
             tally.differing += len(found)
             for part in batches(found, 200) if tally.shadow else ():
                 _add_causes(connection, part)
@@ -58,16 +59,16 @@ def unbalanced(connection: Connection, time_zone: str) -> list[periods.Account]:
         return periods.unbalanced(connection, time_zone)
 
 
-def _every_row(connection: Connection, folded: Rows) -> Iterator[list[Totals]]:
+def _every_row(connection: Connection, folded: Rows) -> Iterator[Lines]:
     """What each row should show: first those that have facts, then the rest of the table."""
     with_facts: set[int] = set()  # hashes, which take a quarter of the keys' memory
-    for part in folded.whole_rows():
-        shown = [currencies[0] for currencies in part.values() if currencies[0].facts]
-        with_facts.update(hash(line.key) for line in shown)
+    for lines, is_shown in folded.lines().whole_rows():
+        shown = lines.at(is_shown & (lines.records["facts"] > 0))
+        with_facts.update(map(hash, shown.keys()))
         yield shown
     others = (key for key, _ in table.all_stored(connection) if hash(key) not in with_facts)
     for keys in batches(others, 10_000):
-        yield [Totals(*key, "", shown=True) for key in keys]
+        yield Lines.of(Totals(*key, "") for key in keys)
 
 
 def _add_causes(connection: Connection, found: list[Difference]) -> None:

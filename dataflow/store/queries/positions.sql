@@ -18,11 +18,10 @@ RETURNING number;
 -- Its broker has been upgraded, and has topic ids now.
 UPDATE rewards.agent_performance_topics SET kafka_id = :kafka_id WHERE number = :number;
 
--- name: set_position(topic_number, partition, position, replay_position, dead_lettered_to, last_read, origin_id, reread_to, accepted_to)*!
+-- name: set_positions(positions)!
 -- The position never goes back, even while a rebuild reads the topic again.
 INSERT INTO rewards.agent_performance_positions AS stored
-VALUES (:topic_number, :partition, :position, :replay_position, :dead_lettered_to,
-        :last_read, :origin_id, :reread_to, :accepted_to)
+SELECT * FROM json_populate_recordset(NULL::rewards.agent_performance_positions, :positions::json)
 ON CONFLICT (topic_number, partition) DO UPDATE
 SET position = greatest(stored.position, excluded.position),
     replay_position = excluded.replay_position,

@@ -18,15 +18,14 @@ rewards.agent_performance_totals AS earlier
 WHERE (earlier.agent_user_id, earlier.tenant_id) = (new.agent_user_id, new.tenant_id)
   AND earlier.shown
 
--- name: store_totals(lines)
-INSERT INTO rewards.agent_performance_totals
-SELECT * FROM json_populate_recordset(NULL::rewards.agent_performance_totals, :lines::json)
-ON CONFLICT (agent_user_id, tenant_id, currency_id) DO UPDATE SET ({totals}) = ({excluded_totals})
+-- name: given_lines()#
+-- An array for each column. Each is in a subquery, which hides its length from the planner. So it
+-- expects a few lines and probes the index for each, however many there are.
+SELECT {arrays}
 
--- name: join_by_index()#
--- The planner takes any JSON for 100 rows, and would scan the whole table for them.
-SET LOCAL enable_hashjoin = off;
-SET LOCAL enable_mergejoin = off;
+-- name: store_totals()#
+INSERT INTO rewards.agent_performance_totals ({totals}) {given_lines}
+ON CONFLICT (agent_user_id, tenant_id, currency_id) DO UPDATE SET ({totals}) = ({excluded_totals})
 
 -- name: write_rows()
 -- Sets our columns where they differ, and returns how many rows that changed. An upsert would lock
@@ -56,10 +55,10 @@ SELECT (SELECT count(*) FROM updated) + (SELECT count(*) FROM inserted);
 -- name: all_totals()
 SELECT * FROM rewards.agent_performance_totals
 
--- name: rows_that_would_change(lines)
+-- name: rows_that_would_change()
 -- What `write_rows` would do. The casts are for a table that someone else made.
 SELECT new.agent_user_id, new.tenant_id, stored.agent_user_id IS NOT NULL, held.*, due.*
-FROM json_populate_recordset(NULL::rewards.agent_performance_totals, :lines::json) AS new
+FROM ({given_lines}) AS new
 LEFT JOIN rewards.agent_performance AS stored
        ON (stored.agent_user_id, stored.tenant_id) = (new.agent_user_id, new.tenant_id),
 LATERAL (
@@ -67,7 +66,7 @@ LATERAL (
            stored.first_activity_at::timestamptz, stored.last_activity_at::timestamptz
 ) AS held,
 LATERAL (SELECT {as_written}) AS due
-WHERE ROW(held.*) IS DISTINCT FROM ROW(due.*)
+WHERE new.shown AND ROW(held.*) IS DISTINCT FROM ROW(due.*)
 ORDER BY new.agent_user_id, new.tenant_id;
 
 -- name: zero_rows_without_totals()
