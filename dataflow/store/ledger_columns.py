@@ -10,18 +10,18 @@ import pyarrow as pa
 from dataflow.domain import amounts, batch
 from dataflow.domain.amounts import Array
 from dataflow.domain.batch import Facts
-from dataflow.domain.facts import CANCELLED, COUNTED_KINDS, CREATED, TERMS
+from dataflow.domain.facts import CANCELLED, COUNTED_KINDS, CREATED, PAID, TERMS
 from dataflow.store import binary, ledger
 from dataflow.store.connection import Connection
 from dataflow.store.sql import queries
 
-Fields = tuple[str, ...]
-
 # As much of a fact as the rules look at.
-RULE_FIELDS = tuple(n for n in batch.SCHEMA.names if n in ("accrual_id", "kind", *TERMS, "voided"))
+_RULE_FIELDS = pa.schema(
+    [field for field in batch.SCHEMA if field.name in ("accrual_id", "kind", *TERMS, "voided")]
+)
 
 _PAGES_AT_ONCE = 2_000  # about 90,000 facts
-_ACCRUALS_AT_ONCE = 20_000
+ACCRUALS_AT_ONCE = 20_000
 _NO_TIME = -(2**63)  # PostgreSQL's -infinity
 
 # One value that holds a whole column. A result row for each fact would cost ten times as much.
@@ -47,37 +47,34 @@ def append(connection: Connection, batches: Iterable[Facts], commit_number: int)
         copy.write(encoder.finish())
 
 
-def look_up(connection: Connection, accruals: Array, fields: Fields = RULE_FIELDS) -> Facts:
+def look_up(connection: Connection, accruals: Array) -> Facts:
     """These accruals' facts, by the index. Their ids are rows of two words."""
-    return _read(connection, queries.probe_facts, fields, accruals=_uuid_array(accruals))
+    return _read(connection, queries.probe_facts, accruals=_uuid_array(accruals))
 
 
-def counted_facts(connection: Connection, fields: Fields) -> Iterator[Facts]:
+def counted_facts(connection: Connection) -> Iterator[Facts]:
     """Every creation, payment and cancellation, in no order. Needs a snapshot."""
     for first in range(0, queries.ledger_pages(connection), _PAGES_AT_ONCE):
         pages = {"first": f"({first},0)", "end": f"({first + _PAGES_AT_ONCE},0)"}
-        yield _read(connection, queries.facts_on_pages, fields, kinds=list(COUNTED_KINDS), **pages)
+        yield _read(connection, queries.facts_on_pages, kinds=list(COUNTED_KINDS), **pages)
 
 
-def facts_that_may_interact(connection: Connection, fields: Fields) -> Iterator[Facts]:
-    """Whole accruals: those that have a cancellation, or lack a creation. Needs a snapshot."""
-    query, is_indexed = queries.accruals_that_may_interact, ledger.has_indexes(connection)
-    for ids in _accruals(connection, query, created=CREATED, cancelled=CANCELLED):
-        if is_indexed:
-            yield look_up(connection, ids, fields)
-        else:
-            yield _read(connection, queries.scan_for_facts, fields, accruals=_uuid_array(ids))
+def whole_accruals(connection: Connection, accruals: Array) -> Facts:
+    """As `look_up`, but in one scan if a first load has yet to build the index."""
+    query = queries.probe_facts if ledger.has_indexes(connection) else queries.scan_for_facts
+    return _read(connection, query, accruals=_uuid_array(accruals))
 
 
-def _accruals(connection: Connection, query: Any, **parameters: Any) -> Iterator[Array]:
+def only_paid(connection: Connection) -> Iterator[Array]:
+    """The accruals that have a payment, but no creation or cancellation. Needs a snapshot."""
     with connection.cursor("accruals", binary=True) as cursor:
-        cursor.execute(query.sql, {"kinds": list(COUNTED_KINDS), **parameters})
-        while found := cursor.fetchmany(_ACCRUALS_AT_ONCE):
+        cursor.execute(queries.only_paid.sql, {"paid": PAID, "others": [CREATED, CANCELLED]})
+        while found := cursor.fetchmany(ACCRUALS_AT_ONCE):
             yield np.frombuffer(b"".join([each for (each,) in found]), np.uint64)
 
 
-def _read(connection: Connection, query: Any, fields: Fields, **parameters: Any) -> Facts:
-    schema = pa.schema([batch.SCHEMA.field(name) for name in fields])
+def _read(connection: Connection, query: Any, **parameters: Any) -> Facts:
+    schema = _RULE_FIELDS
     columns = ", ".join(_AGGREGATES[field.type].format(field.name) for field in schema)
     with connection.cursor(binary=True) as cursor:
         (row,) = cursor.execute(query.sql.format(columns=columns), parameters).fetchall()

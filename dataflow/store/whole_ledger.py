@@ -3,39 +3,39 @@
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
-from dataflow.domain import accruals
+import numpy as np
+
+from dataflow.domain import accruals, batch
 from dataflow.domain.accruals import Entries
+from dataflow.domain.amounts import Array
 from dataflow.domain.batch import Facts
+from dataflow.domain.facts import CANCELLED, KINDS
 from dataflow.domain.rows import Rows
 from dataflow.store import entries, ledger_columns, rows
 from dataflow.store.connection import Connection
-from dataflow.store.ledger_columns import RULE_FIELDS
 from dataflow.store.sql import queries
 
-
-def _batches(connection: Connection) -> Iterator[Entries]:
-    """Batches that add up to the ledger's entries. Needs a snapshot, or the ledger's lock.
-
-    Sorting the ledger by accrual would take longer than all the rest. So each fact first counts
-    as if it stood alone, and then the few accruals where that is wrong are put right.
-    """
-    with connection.unhurried():
-        queries.allow_memory(connection)
-        for facts in _read_ahead(ledger_columns.counted_facts(connection, RULE_FIELDS)):
-            yield accruals.alone(facts)
-        for facts in _read_ahead(ledger_columns.facts_that_may_interact(connection, RULE_FIELDS)):
-            yield accruals.interactions(facts)
+_Part = tuple[Callable[[Facts], Entries], Facts]  # some facts, and what to make of them
 
 
 def fold(
-    connection: Connection, advance: Callable[[int, int], object] = lambda done, total: None
+    connection: Connection,
+    advance: Callable[[int, int], object] = lambda done, total: None,
+    *,
+    only_shown: bool = False,
 ) -> Rows:
-    """`advance` is told how many facts are done, and of about how many. Needs a snapshot too."""
+    """Needs a snapshot, or the ledger's lock.
+
+    `advance` is told how many facts are done, and of about how many. With `only_shown`, only the
+    columns that the table shows are right, which saves a pass.
+    """
     folded, done, expected = Rows(), 0, int(queries.facts_in_totals(connection))
-    for batch in _batches(connection):
-        folded.add(batch)
-        done += int(batch.adds["facts"].sum())
-        advance(done, max(done, expected))
+    with connection.unhurried():
+        queries.allow_memory(connection)
+        for count, facts in _read_ahead(_parts(connection, only_shown=only_shown)):
+            folded.add(counted := count(facts))
+            done += int(counted.adds["facts"].sum())
+            advance(done, max(done, expected))
     return folded
 
 
@@ -48,11 +48,32 @@ def replace_totals(connection: Connection, table: rows.Table, folded: Rows) -> i
     return table.mend(connection)
 
 
-def _read_ahead(items: Iterator[Facts]) -> Iterator[Facts]:
-    """So that PostgreSQL reads the next batch while Python folds this one."""
+def _parts(connection: Connection, *, only_shown: bool) -> Iterator[_Part]:
+    """Sorting the ledger by accrual would take longer than all the rest. So each fact first counts
+    as if it stood alone, and then the few accruals where that is wrong are put right.
+    """
+
+    def put_right(ids: Array) -> _Part:
+        return accruals.interactions, ledger_columns.whole_accruals(connection, ids)
+
+    cancelled: list[Array] = []
+    for facts in filter(len, ledger_columns.counted_facts(connection)):
+        yield accruals.alone, facts
+        is_cancellation = batch.kinds(facts) == KINDS.index(CANCELLED)
+        cancelled.append(batch.words(facts["accrual_id"])[is_cancellation])
+        if sum(map(len, cancelled)) >= ledger_columns.ACCRUALS_AT_ONCE:
+            yield put_right(np.concatenate(cancelled))
+            cancelled.clear()
+    if any(map(len, cancelled)):
+        yield put_right(np.concatenate(cancelled))
+    if not only_shown:  # these are awaiting their creation
+        yield from map(put_right, ledger_columns.only_paid(connection))
+
+
+def _read_ahead(parts: Iterator[_Part]) -> Iterator[_Part]:
+    """So that PostgreSQL reads the next part while Python folds this one."""
     with ThreadPoolExecutor(1) as reader:
-        coming = reader.submit(next, items, None)
-        while (item := coming.result()) is not None:
-            coming = reader.submit(next, items, None)
-            if len(item):
-                yield item
+        coming = reader.submit(next, parts, None)
+        while (part := coming.result()) is not None:
+            coming = reader.submit(next, parts, None)
+            yield part

@@ -120,7 +120,7 @@ def test_explain_of_an_accrual_names_what_is_odd_about_it(ask, story):
 
 @pytest.mark.parametrize("batch", [1, 3, 20_000])
 def test_verify_names_each_row_that_differs_and_writes_nothing(ask, monkeypatch, batch):
-    monkeypatch.setattr(ledger_columns, "_ACCRUALS_AT_ONCE", batch)
+    monkeypatch.setattr(ledger_columns, "ACCRUALS_AT_ONCE", batch)
     database, table = ask.deployment.database, "rewards.agent_performance"
     assert ask.json("verify") == {
         "differences": [],

@@ -41,7 +41,7 @@ def differences(
     """Every row that isn't the fold of its facts, from one snapshot. It writes nothing."""
     with snapshot(connection):
         tally.shadow = schema.is_shadow(connection)
-        folded = whole_ledger.fold(connection, advance)
+        folded = whole_ledger.fold(connection, advance, only_shown=True)
         tally.facts = int(folded.records["facts"].sum())
         for shown in _every_row(connection, folded):
             changes = rows.changes(connection, shown)

@@ -22,11 +22,12 @@ SELECT {columns} FROM rewards.agent_performance_facts WHERE accrual_id = ANY(:ac
 SELECT {columns} FROM rewards.agent_performance_facts
 WHERE ctid >= :first::tid AND ctid < :end::tid AND kind = ANY(:kinds);
 
--- name: accruals_that_may_interact(kinds, created, cancelled)
-SELECT uuid_send(accrual_id) FROM rewards.agent_performance_facts
-WHERE kind = ANY(:kinds)
-GROUP BY accrual_id
-HAVING bool_or(kind = :cancelled) OR NOT bool_or(kind = :created);
+-- name: only_paid(paid, others)
+SELECT uuid_send(accrual_id) FROM rewards.agent_performance_facts AS payment
+WHERE kind = :paid AND NOT EXISTS (
+    SELECT FROM rewards.agent_performance_facts
+    WHERE accrual_id = payment.accrual_id AND kind = ANY(:others)
+);
 
 -- name: facts_of(accruals, kinds)
 SELECT * FROM rewards.agent_performance_facts
