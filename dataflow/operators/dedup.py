@@ -1,9 +1,12 @@
 """Facts in, keyed by AccrualId; out, what each new one adds to its row."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import bytewax.operators as op
+import numpy as np
+import pyarrow as pa
 from bytewax.dataflow import Stream
 
 from dataflow.domain import batch
@@ -17,6 +20,10 @@ from dataflow.worker.items import New, Stated, Uncounted
 from dataflow.worker.lifecycle import guarded
 from dataflow.worker.run import Run
 from dataflow.worker.snapshots import PageSnapshot
+
+# The flow stands still during a look-up, so a long one is shared between two connections.
+_MANY = 1_000
+_beside = ThreadPoolExecutor(1, "look-up")
 
 
 def dedup(step: str, facts: Stream[Stated], run: Run) -> tuple[Stream[New], Stream[Uncounted]]:
@@ -55,4 +62,8 @@ class DedupPage(Page[Stated, New | Uncounted]):
             yield Uncounted(item.stamp, sifted.neutral, conflicts, duplicates)
 
     def _look_up(self, accruals: Array) -> Facts:
-        return self.ask(partial(ledger_columns.look_up, accruals=accruals))
+        if len(accruals) < _MANY:
+            return self.ask(partial(ledger_columns.look_up, accruals=accruals))
+        halves = [partial(ledger_columns.look_up, accruals=h) for h in np.array_split(accruals, 2)]
+        other = _beside.submit(self.ask, halves[1])
+        return pa.concat_batches([self.ask(halves[0]), other.result()])
