@@ -88,7 +88,10 @@ def _send(brokers: str, letters: int) -> int:
 
 def _until(child: Child, condition: Callable[[], bool]) -> None:
     deadline = monotonic() + _PATIENCE_SECONDS
-    while not condition():
+    while True:
+        began = monotonic()
+        if condition():
+            return
         if child.poll() is not None or monotonic() > deadline:
             raise Fatal(f"The flood didn't clear: {child.log.read_text()[-500:]}")
-        sleep(0.25)
+        sleep(max(0.25, 10 * (monotonic() - began)))  # looking takes CPU from the product

@@ -40,7 +40,7 @@ from dataflow.store.connection import connect, translated
 from dataflow.telemetry import logs, server
 from dataflow.telemetry.logs import log
 from dataflow.worker.bytewax_compat.pace import after
-from dataflow.worker.lifecycle import guarded, lifecycle
+from dataflow.worker.lifecycle import collect_garbage_rarely, guarded, lifecycle
 from dataflow.worker.retry import patiently
 from dataflow.worker.state import Phase, state
 
@@ -191,6 +191,7 @@ def _start() -> Corrector:
     lifecycle.own_process(settings.stop_seconds)
     server.serve(settings, state)
     corrector = Corrector(settings)
+    collect_garbage_rarely()
     state.enter(Phase.SYNCING)
     state.enter(Phase.LIVE)
     log.info("live", model=settings.correction_model)

@@ -4,6 +4,7 @@ Ending abruptly is always safe. It only costs the work done since the last snaps
 """
 
 import atexit
+import gc
 import os
 import signal
 import sys
@@ -141,3 +142,9 @@ def guarded(step: Callable[P, T]) -> Callable[P, T]:
             lifecycle.fail(error)
 
     return call
+
+
+def collect_garbage_rarely() -> None:
+    """Call it once all is loaded. A flow makes millions of short-lived objects, and few cycles."""
+    gc.freeze()
+    gc.set_threshold(200_000)

@@ -1,6 +1,5 @@
 """Starting a run. First start, restart and rebuild all take this one path."""
 
-import gc
 import sys
 from functools import partial
 
@@ -18,7 +17,7 @@ from dataflow.worker.bytewax_compat.forming import restart_if_a_peer_leaves
 from dataflow.worker.bytewax_compat.options import command_line
 from dataflow.worker.daily_sums import keep_daily_sums
 from dataflow.worker.lease import Lease
-from dataflow.worker.lifecycle import guarded, lifecycle
+from dataflow.worker.lifecycle import collect_garbage_rarely, guarded, lifecycle
 from dataflow.worker.monitor import Monitor
 from dataflow.worker.retry import Database, patiently
 from dataflow.worker.run import Run, Start
@@ -54,9 +53,7 @@ def start() -> Run:
     if options.addresses:
         lifecycle.spawn("forming", partial(restart_if_a_peer_leaves, options.addresses))
 
-    # The flow makes millions of short-lived objects and no cycles.
-    gc.freeze()
-    gc.set_threshold(200_000)
+    collect_garbage_rarely()
     # The writer's thread needs the interpreter often and briefly.
     sys.setswitchinterval(0.001)
     return run

@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime
 from itertools import product
+from time import monotonic
 from typing import get_args
 
 from prometheus_client import REGISTRY, Counter, Gauge
@@ -29,6 +30,7 @@ _OUTCOMES = [state for state in STATES if state not in UNFINISHED]
 class Meter:
     def __init__(self) -> None:
         self._decision: int | None = None
+        self._count_at = 0.0
         self._totals: dict[listing.State, int] | None = None
         # A series that first appears at 1 shows no increase, so each starts at 0.
         for labels in product(get_args(Stage), get_args(Action)):
@@ -47,7 +49,12 @@ class Meter:
         for stage, action, count, last in queries.count_decisions(connection, after=self._decision):
             decisions.labels(stage, action).inc(count)
             self._decision = max(self._decision, last)
+        if (began := monotonic()) >= self._count_at:
+            self._count_cases(connection)
+            # Counting reads every case, so it is given a twentieth of the time at most.
+            self._count_at = began + 20 * (monotonic() - began)
 
+    def _count_cases(self, connection: Connection) -> None:
         totals, now, oldest = dict.fromkeys(STATES, 0), datetime.now(UTC), 0.0
         for group in listing.groups(connection, STATES):
             totals[group.state] += group.cases

@@ -4,17 +4,18 @@ A repair is decided in PostgreSQL first and sent afterwards. A crash in between 
 message again, which the worker skips as a duplicate.
 """
 
-from msgspec import structs
+from datetime import datetime
 
-from dataflow.correction.cases.listing import Case
+from msgspec import convert, json
+
 from dataflow.correction.intake.dlq import BATCH
-from dataflow.correction.intake.drafts import fact_of
+from dataflow.correction.intake.drafts import Fields, fact_of
 from dataflow.domain.contract import event_for
 from dataflow.domain.envelope import WAIVER
 from dataflow.kafka.sender import Record, Sender
 from dataflow.settings import KafkaSettings
 from dataflow.store.connection import Connection
-from dataflow.store.sql import from_json, queries
+from dataflow.store.sql import queries
 
 
 class Outbox:
@@ -25,17 +26,16 @@ class Outbox:
         """Blocks until Kafka has every decided repair. Raises Unavailable or Fatal."""
         while True:
             with connection.transaction():
-                if repairs := from_json(queries.unsent_repairs(connection, limit=BATCH), Case):
-                    self._sender.send([_record(case) for case in repairs])
-                    queries.mark_sent(connection, ids=[case.id for case in repairs])
+                if repairs := list(queries.take_unsent_repairs(connection, limit=BATCH)):
+                    self._sender.send([_record(*each) for each in repairs])
             if len(repairs) < BATCH:
                 return
 
 
-def _record(case: Case) -> Record:
-    message = {"message_id": case.message_id, "occurred_at": case.draft.occurred_at}
-    fact = structs.replace(fact_of(case.terms or {}), **message)
+def _record(message_id: str, stored_terms: str, occurred_at: str | None) -> Record:
+    terms = json.decode(stored_terms, type=Fields)
+    fact = fact_of(terms)
+    fact.message_id, fact.occurred_at = message_id, convert(occurred_at, datetime | None)
     # If the worker refuses it, the header leads from the dead letter to the case.
-    headers = [("MessageId", (case.message_id or "").encode())]
-    event = event_for(fact, waived=WAIVER in (case.terms or {}))
-    return fact.accrual_id.encode(), event, headers
+    headers = [("MessageId", message_id.encode())]
+    return fact.accrual_id.encode(), event_for(fact, waived=WAIVER in terms), headers

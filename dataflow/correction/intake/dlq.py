@@ -17,7 +17,7 @@ from dataflow.store.connection import Connection
 from dataflow.store.sql import queries
 from dataflow.telemetry.logs import log
 
-BATCH = 2_000
+BATCH = 5_000
 
 _SURVEY_SECONDS = 10
 _SILENCE_SECONDS = 15

@@ -71,16 +71,16 @@ SELECT stage, action, count(*), max(id) FROM rewards.agent_performance_decisions
 WHERE id > :after
 GROUP BY stage, action;
 
--- name: unsent_repairs(limit)
--- Locked while they are being sent, so that two senders don't both send one.
-SELECT row_to_json(c)::text FROM rewards.agent_performance_cases AS c
-WHERE state = 'repaired' AND sent_at IS NULL
-LIMIT :limit
-FOR UPDATE SKIP LOCKED;
-
--- name: mark_sent(ids)!
--- Kafka has acknowledged these repairs.
-UPDATE rewards.agent_performance_cases SET sent_at = now() WHERE id = ANY(:ids::bigint[]);
+-- name: take_unsent_repairs(limit)
+-- Commit only once Kafka has them. Until then they are locked, so two senders don't both send one.
+UPDATE rewards.agent_performance_cases SET sent_at = now()
+WHERE id = ANY(ARRAY(
+    SELECT id FROM rewards.agent_performance_cases
+    WHERE state = 'repaired' AND sent_at IS NULL
+    LIMIT :limit
+    FOR UPDATE SKIP LOCKED
+))
+RETURNING message_id, terms::text, draft ->> 'occurred_at';
 
 -- name: mark_applied()
 -- Applied means that the ledger shows the repair's own message. Returns the other repairs whose
