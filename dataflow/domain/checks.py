@@ -16,6 +16,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from msgspec import Raw
 
 from dataflow.domain import amounts, batch, values
@@ -27,6 +28,7 @@ from dataflow.domain.values import NO_GUID, Invalid
 T = TypeVar("T")
 
 _NANOSECONDS = pa.timestamp("ns", "UTC")
+_USUAL_TIME = r"^20[-0-9]{8}T[:0-9]{8}(\.[0-9]{1,9})?(Z|[-+][:0-9]{5})$"
 _NOT_TEXT = (pa.ArrowException, UnicodeError, OverflowError)
 _HEX_TO_ZERO = bytes.maketrans(b"123456789abcdefABCDEF", b"0" * 21)
 _GUID_SHAPE = NO_GUID.encode()
@@ -133,13 +135,15 @@ class Checks:
         places = np.flatnonzero(where).tolist()
         given = column if len(places) == len(column) else [column[place] for place in places]
         times = _usual_times(given)
-        if times is None or times.null_count:
-            times = pa.array(self.each(partial(values.instant, field), column, places), batch.TIME)
+        if odd := _nulls(times):
+            rule, among = partial(values.instant, field), [places[each] for each in odd]
+            times = _filled(times, self.each(rule, column, among))
         return times if given is column else times.take(pa.array(where.cumsum() - 1, mask=~where))
 
     def optional_times(self, column: Column) -> "pa.Array[Any]":
         times = _usual_times(column)
-        return pa.array(list(map(_time_or_none, column)), batch.TIME) if times is None else times
+        odd = _nulls(times)
+        return _filled(times, [_time_or_none(column[at]) for at in odd]) if odd else times
 
     def texts(self, column: Column) -> "pa.Array[Any]":
         """Optional, as `values.text` has it."""
@@ -192,17 +196,31 @@ def _amount(given: Any) -> Decimal:
         raise Invalid("Message", "not-json") from None
 
 
-def _usual_times(column: Column) -> "pa.Array[Any] | None":
-    """None unless all are times since 1970 that Arrow reads. `values.instant` reads those alike."""
+def _usual_times(column: Column) -> "pa.Array[Any]":
+    """The times since 1970 that Arrow reads, as `values.instant` does. The rest are null."""
     with suppress(*_NOT_TEXT):
-        times = pa.array(column, pa.string()).cast(_NANOSECONDS)
+        texts = pa.array(column, pa.string())
+        try:
+            times = texts.cast(_NANOSECONDS)
+        except pa.ArrowInvalid:  # one bad text fails the whole cast
+            usual: Any = pc.if_else(pc.match_substring_regex(texts, _USUAL_TIME), texts, None)
+            times = usual.cast(_NANOSECONDS)
         if batch.microseconds(times, absent=0).min() >= 0:
             return times.cast(batch.TIME, safe=False)
-    return None
+    return pa.nulls(len(column), batch.TIME)
+
+
+def _nulls(column: "pa.Array[Any]") -> list[int]:
+    return np.flatnonzero(column.is_null()).tolist() if column.null_count else []
+
+
+def _filled(times: "pa.Array[Any]", others: list[datetime | None]) -> "pa.Array[Any]":
+    return pc.replace_with_mask(times, times.is_null(), pa.array(others, batch.TIME))
 
 
 def _time_or_none(given: Any) -> datetime | None:
     """Metadata is optional, so it is never a reason to refuse money."""
-    with suppress(Invalid, UnicodeError):
-        return values.instant("OccurredAt", given.decode() if type(given) is bytes else given)
+    if given is not None:
+        with suppress(Invalid, UnicodeError):
+            return values.instant("OccurredAt", given.decode() if type(given) is bytes else given)
     return None

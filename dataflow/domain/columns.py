@@ -1,5 +1,6 @@
 """Columns: one field of every event in a batch, picked out of decoded JSON objects by name."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache, reduce
 from itertools import islice, repeat
@@ -30,14 +31,21 @@ class Picker:
 
     def columns(self, objects: Sequence[Any]) -> dict[str, Column]:
         """A column for each name that any has. What is no dict or Struct has no fields."""
-        kinds, found = set(map(type, objects)), list[tuple[str, Column]]()
-        for kind in filter(is_object, kinds):
-            blank = kind()
-            alike = (
-                objects if len(kinds) == 1 else [o if type(o) is kind else blank for o in objects]
-            )
-            found += self._of_dicts(alike) if kind is dict else self._of_structs(alike, kind)
-        return _merged(found)
+        present = set(map(type, objects))
+        kinds = list(filter(is_object, present))
+        if len(kinds) == 1:
+            kind, blank = kinds[0], kinds[0]()
+            if len(present) > 1:
+                objects = [each if type(each) is kind else blank for each in objects]
+            return self._of_kind(objects, kind)
+        columns: defaultdict[str, Column] = defaultdict(lambda: [None] * len(objects))
+        for kind in kinds:
+            places = [place for place, each in enumerate(objects) if type(each) is kind]
+            for name, part in self._of_kind([objects[at] for at in places], kind).items():
+                column = columns[name]
+                for place, value in zip(places, part, strict=True):
+                    column[place] = value
+        return dict(columns)
 
     def of_headers(self, headers: Sequence[Headers | None]) -> dict[str, Column]:
         if not all(headers) or len(set(map(len, headers))) != 1:  # type: ignore[arg-type]
@@ -50,6 +58,9 @@ class Picker:
             return self.columns(list(map(dict, headers)))  # type: ignore[arg-type]
         places = {key: 2 * place + 1 for place, key in enumerate(keys)}
         return _merged((name, flat[places[key] :: step]) for key, name in self._ours(places))
+
+    def _of_kind(self, objects: Sequence[Any], kind: type) -> dict[str, Column]:
+        return _merged(self._of_dicts(objects) if kind is dict else self._of_structs(objects, kind))
 
     def _of_dicts(self, dicts: Sequence[Any]) -> Iterator[tuple[str, Column]]:
         for key, name in self._ours(sorted(set().union(*dicts))):
@@ -80,7 +91,7 @@ def _merged(spellings: Iterable[tuple[str, Column]]) -> dict[str, Column]:
     for name, column in spellings:
         if name in columns:
             pairs = zip(columns[name], column, strict=True)
-            column = [b if a is None else a if b is None else _agreed(a, b) for a, b in pairs]
+            column = [a if b is None else b if a is None else _agreed(a, b) for a, b in pairs]
         columns[name] = column
     return columns
 
@@ -90,6 +101,10 @@ def _agreed(one: Any, other: Any) -> Any:
     if isinstance(one, Struct | Raw) or isinstance(other, Struct | Raw):
         raise NeedsDicts
     return one if one == other else AMBIGUOUS
+
+
+def gaps(column: Column) -> list[int]:
+    return [] if all(column) else [place for place, each in enumerate(column) if each is None]
 
 
 def either(first: Column, second: Column) -> Column:

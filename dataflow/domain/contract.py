@@ -14,7 +14,7 @@ from dataflow.domain import batch, values
 from dataflow.domain.amounts import Array
 from dataflow.domain.batch import Facts
 from dataflow.domain.checks import Checks, Labels
-from dataflow.domain.columns import either, is_object
+from dataflow.domain.columns import either, gaps, is_object
 from dataflow.domain.envelope import WAIVER, Events
 from dataflow.domain.facts import CANCELLED, CREATED, IMPORT_PREFIX, REPAIR_PREFIX, STATUSES, Fact
 from dataflow.domain.facts import Carries as Carries
@@ -87,8 +87,8 @@ class Contract:
         """An event keeps its first fault, so the order of these checks is part of the contract."""
         check, size = Checks(events), len(events)
         accruals = check.guids("AccrualId", _accrual_ids(events))
-        if not all(events["CurrencyId"]):  # otherwise every CommissionAmount is an object
-            check.each(_money, events["CommissionAmount"])
+        # Where there is a currency, the CommissionAmount is an object.
+        check.each(_money, events["CommissionAmount"], gaps(events["CurrencyId"]))
         agents = check.guids("AgentUserId", events["AgentUserId"])
         tenants = self._tenants(check.guids("TenantId", events["TenantId"]))
         currencies = check.labels(self._currency, events["CurrencyId"])
@@ -183,11 +183,11 @@ class Contract:
 
 
 def _accrual_ids(events: Events) -> list[Any]:
-    ids = events["AccrualId"]
-    if all(ids):
-        return ids
-    aggregates = [text(each) or each for each in events["AggregateId"]]
-    return either(either(ids, aggregates), events["Id"])
+    ids, aggregates, own_ids = events["AccrualId"].copy(), events["AggregateId"], events["Id"]
+    for place in gaps(ids):
+        given = aggregates[place]
+        ids[place] = own_ids[place] if given is None else text(given) or given
+    return ids
 
 
 def _money(given: Any) -> None:

@@ -147,19 +147,22 @@ class Unwrapper:
 
     def _decode(self, values: list[Any]) -> tuple[list[Any], dict[int, Invalid]]:
         decode, invalid = self._shape.decode, dict[int, Invalid]()
-        with suppress(TypeError, ValueError):
-            if max(map(len, values)) <= _SHALLOW:
-                return list(map(decode, values)), invalid
 
-        def judge(place: int, error: Exception) -> Any:
-            _, fault = _parse_all([values[place]])
-            if not fault:
-                raise NeedsDicts  # it has a key that is new
-            invalid[place] = fault[0]
-            return self._shape.nothing
+        def look_closer(place: int, error: Exception) -> Any:
+            try:
+                parse(values[place])
+            except Invalid as fault:
+                invalid[place] = fault.detached()
+                return self._shape.nothing
+            try:
+                return decode(_json_in(values[place]))
+            except ValueError:
+                raise NeedsDicts from None  # it has a key that is new
 
+        seem_bare = values and all(values) and values[0].startswith(b"{")
+        texts = values if seem_bare and max(map(len, values)) <= _SHALLOW else map(_json_in, values)
         failures = (Invalid, ValueError, RecursionError)
-        return attempt(map(decode, map(_json_in, values)), failures, judge), invalid
+        return attempt(map(decode, texts), failures, look_closer), invalid
 
 
 def parse(value: bytes | None) -> Fields:

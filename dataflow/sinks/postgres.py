@@ -31,8 +31,10 @@ class PostgresSink(FixedPartitionedSink[SinkItem, bytes], StatefulSinkPartition[
     def write_batch(self, values: list[SinkItem]) -> None:
         """Blocks while the writer has too much to do. Returning promises nothing."""
         assert self._writer is not None
-        for item in values:
-            self._writer.add(item)
+        self._writer.add(values)
+        # With small batches, two threads would mostly wait for their turns in the interpreter.
+        if not self._writer.in_backlog:
+            self._writer.flush()
 
     @guarded
     def snapshot(self) -> bytes:

@@ -3,7 +3,7 @@
 `_commit` is the whole commit protocol. Whatever goes wrong in it, `_begin_generation` mends.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain
 from queue import Empty, Queue
@@ -53,14 +53,19 @@ class Writer:
     def resume_from(self, snapshot: SinkSnapshot) -> None:
         self._resumed = snapshot
 
-    def add(self, item: SinkItem | Event) -> None:
+    @property
+    def in_backlog(self) -> bool:
+        return self._arrivals.in_backlog
+
+    def add(self, items: Iterable[SinkItem | Event]) -> None:
         with state.waiting("postgres"):
-            self._queue.put(item)
+            for item in items:
+                self._queue.put(item)
 
     def flush(self) -> SinkSnapshot:
         """Blocks until all that was added is committed, or belongs to a past generation."""
         done, run = Event(), self._run
-        self.add(done)
+        self.add([done])
         with state.waiting("postgres"):
             done.wait()
         assert run.id is not None
@@ -101,7 +106,7 @@ class Writer:
             facts = self._gather(first, work)
             if some := next(facts, None):
                 ledger_columns.append(connection, chain([some], facts), number)
-            work.catches_up = not (run.caught_up or self._arrivals.in_backlog)
+            work.catches_up = not (run.caught_up or self.in_backlog)
             if work.catches_up:
                 ledger.build_indexes(connection)
 
@@ -190,7 +195,7 @@ class Writer:
             left = deadline - monotonic()
             if left <= 0:
                 return
-            item = self._next(wait=left if self._arrivals.in_backlog else 0)
+            item = self._next(wait=left if self.in_backlog else 0)
 
     def _next(self, wait: float) -> SinkItem | None:
         """The next item of this generation. None if none comes in time, or an epoch is closing."""

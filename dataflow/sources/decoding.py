@@ -125,7 +125,6 @@ class Decoding:
                 self._headers[place] or [],
                 self._opened[partitions[place]],
                 fault.reason,
-                self._events.at(place),
             )
             for place, fault in sorted(self._events.invalid.items())
             if unsent[place]

@@ -28,9 +28,8 @@ _BATCH, _BATCH_BYTES = 15_000, 8 * 2**20
 
 _MOST_READERS = 32
 
-# A busy topic is asked every 15 ms. A batch costs milliseconds however small it is, so asking more
-# often would starve the writer. A topic that has been quiet for a second is asked every 50 ms.
-_BUSY_PAUSE, _QUIET_AFTER, _QUIET_PAUSE = 0.015, 1.0, 0.05
+# A busy topic is asked every 5 ms, and one that has been quiet for a second every 50 ms.
+_BUSY_PAUSE, _QUIET_AFTER, _QUIET_PAUSE = 0.005, 1.0, 0.05
 
 
 class KafkaSource(FixedPartitionedSource[Stated | Receipt, None]):
@@ -141,7 +140,9 @@ class _Share(StatefulSourcePartition[Stated | Receipt, None]):
 
         self._busy_at = monotonic() if heard else self._busy_at
         is_quiet = monotonic() - self._busy_at > _QUIET_AFTER
-        self._pause = 0 if is_full else _QUIET_PAUSE if is_quiet else _BUSY_PAUSE
+        pause = _QUIET_PAUSE if is_quiet else _BUSY_PAUSE
+        # All topics are asked at the same moments, so that their batches share a commit.
+        self._pause = 0 if is_full else pause - monotonic() % pause
 
         moved = [self._move(p, at_end, generation) for p, at_end in heard.items()]
         backlog = is_full and not self._run.settings.stop_at_end

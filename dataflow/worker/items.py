@@ -8,6 +8,7 @@ from msgspec import Struct
 from dataflow.domain.accruals import Entries
 from dataflow.domain.batch import Facts
 from dataflow.domain.columns import Headers
+from dataflow.domain.envelope import unwrap
 from dataflow.domain.facts import Fact
 from dataflow.domain.rows import Folded
 from dataflow.domain.spelling import Fields
@@ -46,7 +47,11 @@ class DeadLetter(Struct):
     headers: Headers
     source: Position
     reason: str
-    event: Fields
+
+    @property
+    def event(self) -> Fields:
+        """Read again, since only the few that are logged or withheld need it."""
+        return unwrap([self.message.value()], [self.headers]).at(0)
 
 
 class Receipt(Struct):

@@ -62,15 +62,12 @@ class Steps:
 
     def commit(self, items=()):
         """One turn of the writer, with these items. Raises what the writer would retry."""
-        for item in items:
-            self.writer.add(item)
-        self.writer.add(Event())
+        self.writer.add([*items, Event()])
         self.writer.take_a_turn()
 
     def drain(self, items=()):
         """As the end of an epoch: turns, until the writer has dealt with all that it was given."""
-        for item in [*items, done := Event()]:
-            self.writer.add(item)
+        self.writer.add([*items, done := Event()])
         while not done.is_set():
             self.writer.take_a_turn()
 
