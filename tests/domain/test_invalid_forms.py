@@ -228,10 +228,15 @@ def test_event_fares_the_same_in_any_company_and_no_damage_raises():
     assert seen == {"Fact", "Invalid", "UnknownStatus"}
 
 
-def test_neighbours_ids_do_not_make_up_for_each_other():
-    values = [
-        DEAL.value(AccrualId=f"{OTHER_ID},{OTHER_ID[:8]}"),
-        DEAL.value(AccrualId=OTHER_ID[9:]),
-    ]
+@pytest.mark.parametrize(
+    "ids",
+    [
+        (f"{OTHER_ID},{OTHER_ID[:8]}", OTHER_ID[9:]),
+        (f"{OTHER_ID} {OTHER_ID[:8]}", OTHER_ID[9:]),
+        (f"  {OTHER_ID[2:]}", f"{OTHER_ID} ab"),
+    ],
+)
+def test_neighbours_ids_do_not_make_up_for_each_other(ids):
+    values = [DEAL.value(AccrualId=each) for each in ids]
     outcomes = Contract().read(["either"] * 2, unwrap(values))
     assert [outcome.reason for outcome in outcomes] == ["AccrualId.malformed"] * 2

@@ -60,6 +60,21 @@ def test_pages_that_the_ledger_has_moved_past_are_not_trusted(database):
     assert database.rows() == fold(LOG)
 
 
+def test_long_look_up_finds_every_accrual(database):
+    deals = [created() for _ in range(1_501)]
+    log = [*deals, *(deal.cancelled() for deal in deals)]
+    first = Steps(database, deals)
+    first.drain()
+    first.drain(first.read(len(deals)))
+    first.lease.close()
+
+    steps = Steps(database, log, resumed=True)
+    steps.drain()
+    steps.drain(steps.read(len(deals)))
+
+    assert database.rows() == fold(log)
+
+
 def test_page_forgets_nothing_during_a_first_load_and_all_afterwards(database):
     steps = Steps(database, LOG, kept_in_memory=0)
     steps.drain()
