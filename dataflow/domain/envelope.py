@@ -78,7 +78,7 @@ class Events:
     Metadata is taken from the headers, else the outermost wrapper, else beside the fields.
     """
 
-    def __init__(self, bodies: Sequence[Any] = (), headers: Iterable[Headers | None] = ()) -> None:
+    def __init__(self, bodies: Sequence[Any], headers: Iterable[Headers | None] = ()) -> None:
         self.invalid: dict[int, Invalid] = {}  # the first fault of each event, by its place
         self._size = len(bodies)
         sources = [_unquoted(_HEADERS.of_headers(list(headers)))]
@@ -117,13 +117,6 @@ class Events:
             for name, value in found
             if value is not None
         }
-
-    def extend(self, more: "Events") -> None:
-        for name in self._columns.keys() | more._columns.keys():
-            self._columns[name] = self[name]
-            self._columns[name] += more[name]
-        self.invalid |= {self._size + place: fault for place, fault in more.invalid.items()}
-        self._size += len(more)
 
 
 def unwrap(values: Iterable[bytes | None], headers: Iterable[Headers | None] = ()) -> Events:

@@ -23,9 +23,6 @@ from dataflow.telemetry import logs, metrics, tracing
 from dataflow.worker.items import DeadLetter, Progress, Receipt, Stated
 from dataflow.worker.run import Generation
 
-# Messages are checked, and so freed, while they are still in the CPU's cache.
-_CHECKED_AT_ONCE = 2_000
-
 
 class Decoding:
     """A batch of one topic, as it is being read."""
@@ -41,10 +38,6 @@ class Decoding:
         self._topics, self._unwrapper = topics, unwrapper
         self._generation, self._opened = generation, opened
 
-        self._messages: list[Message] = []
-        self._headers: list[Headers | None] = []
-        self._events = Events()
-
         self._facts: list[Facts] = []
         self._letters: list[DeadLetter] = []
         self._warnings: defaultdict[str, list[Facts]] = defaultdict(list)
@@ -54,16 +47,10 @@ class Decoding:
     def add(self, messages: list[Message]) -> int:
         """Returns their size in bytes."""
         values, headers = list(map(Message.value, messages)), headers_of(messages)
-        self._events.extend(self._unwrapper.unwrap(values, headers))
-        self._messages += messages
-        self._headers += headers
-        if len(self._messages) >= _CHECKED_AT_ONCE:
-            self._check()
+        self._check(messages, headers, self._unwrapper.unwrap(values, headers))
         return sum(map(len, filter(None, values)))
 
     def finish(self, progress: Progress) -> list[Stated | Receipt]:
-        if self._messages:
-            self._check()
         if not self._facts:
             return [Receipt([], progress)]
         facts, letters = pa.concat_batches(self._facts), self._letters
@@ -74,9 +61,10 @@ class Decoding:
             progress.withheld, letters = list(map(_withhold, letters)), []
         return [Stated(progress.stamp, facts), Receipt(letters, progress)]
 
-    def _check(self) -> None:
-        messages, events, generation = self._messages, self._events, self._generation
-        topic = next(iter(self._opened.values()))
+    def _check(
+        self, messages: list[Message], headers: list[Headers | None], events: Events
+    ) -> None:
+        generation, topic = self._generation, next(iter(self._opened.values()))
         source = Source(
             topic.topic_number,
             np.fromiter(map(Message.partition, messages), np.int32, len(messages)),
@@ -107,8 +95,12 @@ class Decoding:
             refused = "withheld" if generation.table.shadow else "dead-lettered"
             self._sampled += sample(messages, events, reading, is_news, self.read_at, refused)
         if events.invalid:
-            self._letters += self._dead_letters(source)
-        self._messages, self._headers, self._events = [], [], Events()
+            unsent = self._from(source, "dead_lettered_to")
+            for at, fault in sorted(events.invalid.items()):
+                if unsent[at]:
+                    message, its_headers = messages[at], headers[at] or []
+                    opened = self._opened[message.partition() or 0]
+                    self._letters.append(DeadLetter(message, its_headers, opened, fault.reason))
 
     def _from(self, source: Source, mark: str) -> Array:
         """Whether each message is at or after that offset of its partition's position."""
@@ -116,19 +108,6 @@ class Decoding:
         marks[list(self._opened)] = [getattr(each, mark) for each in self._opened.values()]
         reached: Array = source.offsets >= marks[source.partitions]
         return reached
-
-    def _dead_letters(self, source: Source) -> list[DeadLetter]:
-        unsent, partitions = self._from(source, "dead_lettered_to"), source.partitions.tolist()
-        return [
-            DeadLetter(
-                self._messages[place],
-                self._headers[place] or [],
-                self._opened[partitions[place]],
-                fault.reason,
-            )
-            for place, fault in sorted(self._events.invalid.items())
-            if unsent[place]
-        ]
 
 
 def _withhold(letter: DeadLetter) -> Withheld:

@@ -21,9 +21,9 @@ from dataflow.worker.run import Generation, Run
 from dataflow.worker.state import Phase, state
 from dataflow.worker.survey import place
 
-# A chunk is consumed and decoded while it is in the CPU's cache. A batch is many chunks, so that
-# each step on its columns has enough to do. Live traffic takes whatever has come.
-_CHUNK, _CHUNK_BYTES = 250, 2**20
+# A chunk is consumed, checked and freed while it is in the core's own cache. A batch is many
+# chunks, so that each step on its columns has enough to do. Live traffic takes whatever has come.
+_CHUNK, _CHUNK_BYTES = 1_000, 2**20
 _BATCH, _BATCH_BYTES = 15_000, 8 * 2**20
 
 _MOST_READERS = 32
@@ -137,6 +137,7 @@ class _Share(StatefulSourcePartition[Stated | Receipt, None]):
             is_full = count >= most or size >= _BATCH_BYTES
             if 2 * len(chunk) < wanted:
                 break
+            del chunk  # so that the next one takes its place in memory
 
         self._busy_at = monotonic() if heard else self._busy_at
         is_quiet = monotonic() - self._busy_at > _QUIET_AFTER
