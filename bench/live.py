@@ -18,6 +18,7 @@ from bench.servers import RUN_PREFIX
 _LIVE = rb'"event": ?"live"'
 _NEXT_TRANSACTION = "SELECT pg_snapshot_xmax(pg_current_snapshot())::text::bigint"
 
+_WARMING_SECONDS = 10  # until then, the broker's compiler takes most of a core
 _AMENDMENT_SECONDS = 60  # at most
 _AROUND_AMENDMENT_SECONDS = 2
 
@@ -34,7 +35,7 @@ def measure(
 
     with closing(LiveTraffic(servers, heat.dataset, contents.confirmed)) as traffic:
         with started(heat) as (processes, _):
-            traffic.measure(1)  # it meets these topics, and the broker warms up
+            traffic.measure(_WARMING_SECONDS)
             yield "latency", traffic.measure(seconds)
             # The next epoch snapshots the last events, and the one after deletes the one before.
             sleep(2 * SNAPSHOT_SECONDS + 2)

@@ -105,6 +105,9 @@ class LatestLines:
         self._records = Records(BLANK)
         self._currencies: dict[int, str] = {}
 
+    def __len__(self) -> int:
+        return len(self._records)
+
     def put(self, lines: Lines) -> None:
         self._records.put(lines.records)
         self._currencies |= lines.currencies

@@ -28,7 +28,9 @@ from dataflow.worker.state import Phase, state
 
 _MOST_WAITING = 60  # items; a batch makes about three
 # In a backlog the same rows change again and again, so it pays to gather more before committing.
-_GATHER_SECONDS = 2
+# Nobody waits for the rows of a first load, but a command waits only 10 s for the ledger's lock.
+_GATHER_SECONDS, _FIRST_LOAD_GATHER_SECONDS = 2, 7
+_MOST_LINES = 100_000  # the flow can fill the queue while that many are written
 # Only by looking does an idle writer learn of an amendment, or that it has been replaced.
 _IDLE_SECONDS = 5
 _OVERTAKEN = "the database has gone back in time, or another deployment has taken over"
@@ -187,13 +189,14 @@ class Writer:
         return row
 
     def _gather(self, item: SinkItem | None, work: Transaction) -> Iterator[Facts]:
-        deadline = monotonic() + _GATHER_SECONDS
+        seconds = _GATHER_SECONDS if self._run.caught_up else _FIRST_LOAD_GATHER_SECONDS
+        deadline = monotonic() + seconds
         while item is not None:
             self._announcements.note(item)
             if facts := work.add(item):
                 yield facts
             left = deadline - monotonic()
-            if left <= 0:
+            if left <= 0 or len(work.totals) >= _MOST_LINES:
                 return
             item = self._next(wait=left if self.in_backlog else 0)
 
