@@ -88,7 +88,8 @@ class Some:
 
 
 def chosen(facts: Facts, mask: Array) -> Facts:
-    return facts if mask.all() else facts.filter(mask) if mask.any() else facts.slice(0, 0)
+    """Never a slice: even an empty one takes the whole batch with it to another process."""
+    return facts if mask.all() else facts.filter(mask)
 
 
 def part(records: Array, places: Array | slice) -> Array:
