@@ -1,7 +1,7 @@
 """Finding things by their ids, whole or by their first characters."""
 
 import re
-from typing import Final, Self
+from typing import Any, Final, Self
 from uuid import UUID
 
 from msgspec import Struct, structs
@@ -18,6 +18,15 @@ LIMIT: Final = 11  # of each kind
 _NEWEST: Final = 10_000
 _CASE_DIGITS: Final = 15
 _UNINDEXED: Final = queries.unindexed_messages.sql
+
+_AGENTS: Final = [
+    queries.agents_in_totals,
+    queries.agents_in_rows,
+    queries.agents_in_conflicts,
+    queries.agents_in_open_cases,
+]
+_AGENCIES: Final = [queries.agencies_in_totals, queries.agencies_in_rows]
+_UNCOUNTED_ACCRUALS: Final = [queries.accruals_in_cases, queries.accruals_withheld]
 
 
 class Sought(Struct):
@@ -83,15 +92,21 @@ def find(connection: Connection, sought: Sought) -> Found:
 
         in_ledger = ledger.has_indexes(connection)
         if re.fullmatch("[0-9a-f]{1,32}", sought.key):
-            low, high = (str(UUID(sought.key.ljust(32, digit))) for digit in "0f")
-            span = {"low": low, "high": high, "ending": sought.like, "limit": LIMIT}
-            found.agents = [id for (id,) in queries.find_agents(connection, **span)]
-            found.agencies = [id for (id,) in queries.find_agencies(connection, **span)]
-            accruals = queries.find_accruals(connection, in_ledger=in_ledger, **span)
-            found.accruals = [id for (id,) in accruals]
+            found.agents = _ids(connection, sought, _AGENTS)
+            found.agencies = _ids(connection, sought, _AGENCIES)
+            counted = [queries.accruals_in_ledger] if in_ledger else []
+            found.accruals = _ids(connection, sought, _UNCOUNTED_ACCRUALS + counted)
             found.missed_accruals = not in_ledger
         found.messages, found.missed_messages = _messages(connection, sought, in_ledger)
     return found
+
+
+def _ids(connection: Connection, sought: Sought, sources: list[Any]) -> list[str]:
+    """The first GUIDs with that start and ending."""
+    low, high = (str(UUID(sought.key.ljust(32, digit))) for digit in "0f")
+    wanted = {"low": low, "high": high, "ending": sought.like, "limit": LIMIT}
+    statements = (queries.find_ids.sql.format(source=source.sql) for source in sources)
+    return sorted({id for each in statements for (id,) in connection.execute(each, wanted)})[:LIMIT]
 
 
 def _messages(

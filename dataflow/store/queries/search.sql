@@ -1,53 +1,35 @@
--- A GUID is sought from `low` to `high`, and must end with `ending`. Each source is cut off by
--- itself, so that it reads only the start of an index's range.
-
--- name: find_agents(low, high, ending, limit)
-SELECT id FROM (
-    (SELECT DISTINCT agent_user_id FROM rewards.agent_performance_totals
-     WHERE agent_user_id BETWEEN :low AND :high AND agent_user_id::text LIKE :ending
-     ORDER BY 1 LIMIT :limit)
-    UNION
-    (SELECT DISTINCT agent_user_id FROM rewards.agent_performance
-     WHERE agent_user_id BETWEEN :low AND :high AND agent_user_id::text LIKE :ending
-     ORDER BY 1 LIMIT :limit)
-    UNION
-    (SELECT DISTINCT agent_user_id FROM rewards.agent_performance_conflicts
-     WHERE agent_user_id BETWEEN :low AND :high AND agent_user_id::text LIKE :ending
-     ORDER BY 1 LIMIT :limit)
-    UNION
-    SELECT id::uuid FROM (
-        SELECT DISTINCT draft #>> '{fields,AgentUserId}' AS id FROM rewards.agent_performance_cases
-        WHERE state = 'open' AND draft #>> '{fields,AgentUserId}' BETWEEN :low::text AND :high::text
-          AND draft #>> '{fields,AgentUserId}' LIKE :ending
-        ORDER BY 1 LIMIT :limit
-    ) AS named
-) AS found (id)
+-- name: find_ids(low, high, ending, limit)
+-- In one of the sources below, so that it reads only the start of an index's range.
+SELECT DISTINCT id FROM ({source}) AS source (id)
+WHERE id BETWEEN :low AND :high AND id::text LIKE :ending
 ORDER BY id LIMIT :limit;
 
--- name: find_agencies(low, high, ending, limit)
-SELECT tenant_id FROM (
-    SELECT tenant_id FROM rewards.agent_performance_totals WHERE tenant_id BETWEEN :low AND :high
-    UNION
-    SELECT tenant_id FROM rewards.agent_performance WHERE tenant_id BETWEEN :low AND :high
-) AS found
-WHERE tenant_id::text LIKE :ending
-ORDER BY 1 LIMIT :limit;
+-- name: agents_in_totals()
+SELECT agent_user_id FROM rewards.agent_performance_totals
 
--- name: find_accruals(low, high, ending, limit, in_ledger)
-SELECT accrual_id FROM (
-    (SELECT DISTINCT accrual_id FROM rewards.agent_performance_facts
-     WHERE :in_ledger AND accrual_id BETWEEN :low AND :high AND accrual_id::text LIKE :ending
-     ORDER BY 1 LIMIT :limit)
-    UNION
-    (SELECT DISTINCT accrual_id FROM rewards.agent_performance_cases
-     WHERE accrual_id BETWEEN :low AND :high AND accrual_id::text LIKE :ending
-     ORDER BY 1 LIMIT :limit)
-    UNION
-    (SELECT DISTINCT accrual_id FROM rewards.agent_performance_withheld
-     WHERE accrual_id BETWEEN :low AND :high AND accrual_id::text LIKE :ending
-     ORDER BY 1 LIMIT :limit)
-) AS found
-ORDER BY 1 LIMIT :limit;
+-- name: agents_in_rows()
+SELECT agent_user_id FROM rewards.agent_performance
+
+-- name: agents_in_conflicts()
+SELECT agent_user_id FROM rewards.agent_performance_conflicts
+
+-- name: agents_in_open_cases()
+SELECT draft #>> '{fields,AgentUserId}' FROM rewards.agent_performance_cases WHERE state = 'open'
+
+-- name: agencies_in_totals()
+SELECT tenant_id FROM rewards.agent_performance_totals
+
+-- name: agencies_in_rows()
+SELECT tenant_id FROM rewards.agent_performance
+
+-- name: accruals_in_ledger()
+SELECT accrual_id FROM rewards.agent_performance_facts
+
+-- name: accruals_in_cases()
+SELECT accrual_id FROM rewards.agent_performance_cases
+
+-- name: accruals_withheld()
+SELECT accrual_id FROM rewards.agent_performance_withheld
 
 -- name: find_cases(number, more_digits, limit)
 -- The case with this number, and then those whose numbers start with it.
