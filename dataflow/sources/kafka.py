@@ -14,6 +14,7 @@ from dataflow.kafka.reader import LogChanged, Reader
 from dataflow.sources.decoding import Decoding
 from dataflow.store.positions import Position
 from dataflow.worker.bytewax_compat.pace import Pace, after
+from dataflow.worker.bytewax_compat.recovery import require_room
 from dataflow.worker.items import Progress, Receipt, Stamp, Stated
 from dataflow.worker.lifecycle import guarded, lifecycle
 from dataflow.worker.retry import patiently
@@ -92,8 +93,11 @@ class _Share(StatefulSourcePartition[Stated | Receipt, None]):
     def next_awake(self) -> datetime | None:
         return after(self._pace.pause(self._pause))
 
+    @guarded
     def snapshot(self) -> None:
-        """Positions are in PostgreSQL, so there is nothing to keep."""
+        """Positions are in PostgreSQL, so there is nothing to keep. Bytewax writes after this."""
+        if self._run.start:
+            require_room(self._run.options.recovery_directory)
         self._pace.closed_epoch()
 
     def _open(self, generation: Generation) -> None:

@@ -41,12 +41,12 @@ def test_worker_that_cannot_log_goes_on_and_stops_cleanly(deployment, trouble):
 
 
 @pytest.mark.parametrize("when", ["at the start", "later"])
-def test_full_recovery_disk_is_named(deployment, when):
+def test_full_recovery_disk_is_named_with_no_panic(deployment, when):
     if subprocess.run(["unshare", "--map-root-user", "--mount", "true"]).returncode:
         pytest.skip("this machine allows no private mounts")
     (disk := deployment.directory / "disk").mkdir()
     fill = f"cat /dev/zero > {disk}/other 2>/dev/null"
-    script = f'mount -t tmpfs -o size=4m none {disk}; {fill if when != "later" else ":"}; exec "$@"'
+    script = f'mount -t tmpfs -o size=80m x {disk}; {":" if when == "later" else fill}; exec "$@"'
     command = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh", *WORKER]
     worker = Worker(
         [*command, "-r", disk, "-s", "1", "-b", "0"],
@@ -60,3 +60,4 @@ def test_full_recovery_disk_is_named(deployment, when):
         deployment.topics.send(created())
 
     assert f"-r {disk}: the disk is full" in worker.refusal()
+    assert [line for line in worker.lines() if not line.startswith("{")] == []

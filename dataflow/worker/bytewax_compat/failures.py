@@ -1,20 +1,18 @@
 """Telling what Bytewax's own errors mean. It has one kind for a lost peer and for bad state."""
 
 import os
-import shutil
 from contextlib import suppress
 from pathlib import Path
 
 from dataflow.errors import BadState, Fatal, Stale, Unavailable
 from dataflow.store import runs
 from dataflow.store.connection import session
-from dataflow.worker.bytewax_compat.recovery import disk_is_full
+from dataflow.worker.bytewax_compat.recovery import disk_is_full, is_short_of_room
 from dataflow.worker.run import Run
 from dataflow.worker.state import state
 
 # A variable, because the environment outlasts a restart in place.
 _FAILED_AT = "AGENT_PERFORMANCE_FAILED_AT"
-_PAGE_BYTES = 65536
 
 
 def review(run: Run, error: BaseException) -> BaseException:
@@ -22,9 +20,7 @@ def review(run: Run, error: BaseException) -> BaseException:
     start = run.start
     if isinstance(error, Stale) and start is None and not state.flowing.is_set():
         # Nothing is in memory yet, so a restart would only meet the same again.
-        return Fatal(
-            "A table of schema rewards has been dropped. Restore the schema from a backup."
-        )
+        return Fatal(str(error))
     if not isinstance(error, Fatal | Stale):
         if "communication pipeline" in str(error):
             return Fatal("-a: can't listen on this process's address, or a peer isn't one of ours")
@@ -52,9 +48,7 @@ def _fails_again(run: Run) -> bool:
 
 def _is_from_a_full_disk(error: BaseException, directory: Path | None) -> bool:
     """SQLite says so in some places. In others it has only an I/O error."""
-    if directory is None or not directory.exists():
-        return False
-    return "disk is full" in str(error) or shutil.disk_usage(directory).free < _PAGE_BYTES
+    return directory is not None and ("disk is full" in str(error) or is_short_of_room(directory))
 
 
 def _is_from_bytewax(error: BaseException) -> bool:

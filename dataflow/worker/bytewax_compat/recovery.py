@@ -4,9 +4,10 @@ With a partition on each process, wiping one of them would silently drop part of
 """
 
 import errno
+import shutil
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from bytewax.recovery import init_db_dir
@@ -17,6 +18,7 @@ from dataflow.telemetry.logs import log
 # Tells state that process 0 made from any other, also where processes share a directory.
 _OWNED = "process-0"
 _PARTITION = "part-0.sqlite3"
+_SPARE_MIB = 64  # three times one worker's largest snapshot, at the default REWARDS_KEPT_IN_MEMORY
 
 
 def keep(directory: Path | None, *, wanted: bool) -> bool:
@@ -24,11 +26,12 @@ def keep(directory: Path | None, *, wanted: bool) -> bool:
     if directory is None:
         return False
     with usable(directory):
-        if wanted and (directory / _OWNED).exists() and _is_sound(directory / _PARTITION):
-            return True
-        (directory / _OWNED).touch()
-        _remove_partitions(directory)
-    return False
+        kept = wanted and (directory / _OWNED).exists() and _is_sound(directory / _PARTITION)
+        if not kept:
+            (directory / _OWNED).touch()
+            _remove_partitions(directory)
+    require_room(directory)
+    return kept
 
 
 def create(directory: Path | None) -> None:
@@ -47,10 +50,23 @@ def prepare_peer(directory: Path | None) -> None:
                 _remove_partitions(directory)
 
 
+def require_room(directory: Path | None) -> None:
+    """Call it before Bytewax writes. On a full disk that panics, and nothing can silence it."""
+    if directory is not None and is_short_of_room(directory):
+        raise disk_is_full(directory)
+
+
+def is_short_of_room(directory: Path) -> bool:
+    with suppress(OSError):
+        disk = shutil.disk_usage(directory)
+        return disk.total > 0 and disk.free < _SPARE_MIB * 2**20  # some file systems have no size
+    return False
+
+
 def disk_is_full(directory: Path | None) -> Fatal:
     return Fatal(
-        f"-r {directory}: the disk is full. Nothing is lost. Make room, or enlarge the volume, "
-        "and start again."
+        f"-r {directory}: the disk is full, or has less than {_SPARE_MIB} MiB free. Nothing is "
+        "lost. Make room, or enlarge the volume, and start again."
     )
 
 
