@@ -30,7 +30,8 @@ def rebuild(wait: bool) -> None:
       agent-performance rebuild
     """
     with session(DatabaseSettings.load()) as connection:
-        before = runs.latest(connection) if schema.is_current(connection) else None
+        schema.require_current(connection)
+        before = runs.latest(connection)
         if before is None:
             raise Fatal("No worker has run on this database, so there is nothing to rebuild.")
         runs.ask_to_start_over(connection)

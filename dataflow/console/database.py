@@ -11,7 +11,7 @@ from dataflow.correction.intake.drafts import AGENT, TENANT, Fields
 from dataflow.errors import Unavailable
 from dataflow.settings import DatabaseSettings
 from dataflow.store import table
-from dataflow.store.connection import Connection, connect, translated
+from dataflow.store.connection import Connection, connect, diagnosed
 
 _CONNECTIONS = 8
 _PATIENCE_SECONDS = 10
@@ -37,7 +37,7 @@ class Database:
         try:
             connection = self._take()
             try:
-                with translated():
+                with diagnosed(connection):
                     yield connection
             finally:
                 if connection.info.transaction_status == TransactionStatus.IDLE:

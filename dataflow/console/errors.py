@@ -27,7 +27,7 @@ def _in_plain_words(error: Exception) -> str:
     match error:
         case Unavailable():
             return f"{_NAMES.get(error.dependency, error.dependency)} isn't answering."
-        case Fatal() if str(error).startswith(("PostgreSQL", "REWARDS_DATABASE_URL")):
+        case Fatal() | Stale() if str(error).startswith(("PostgreSQL", "REWARDS_DATABASE_URL")):
             return "The database refuses the console. Its log tells an operator what to change."
         case Fatal() | Stale():
             return str(error)

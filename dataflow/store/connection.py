@@ -32,10 +32,6 @@ _DEFAULTS = {
 }
 
 _TRANSACTION_TIMEOUT = "25P04"
-NO_TABLES = (
-    "the tables aren't there, or are those of an earlier release; "
-    "`agent-performance init` makes or migrates them"
-)
 
 _ENDS_OF_TIME = {
     b"-infinity": datetime.min.replace(tzinfo=UTC),
@@ -48,6 +44,10 @@ _is_wrong_setting = re.compile(
     "|not permitted to log in|certificate|does not support SSL|invalid .* value"
     "|проверку подлинности|не существует|доступ к базе|вход запрещён"
 ).search
+
+
+class _Undefined(Stale):
+    """A statement named a table or column that isn't there, as in the middle of a restore."""
 
 
 class _AnyTime(TimestamptzLoader):
@@ -169,8 +169,22 @@ def connect(
 @contextmanager
 def session(settings: DatabaseSettings) -> Iterator[Connection]:
     """A connection for one piece of work, with its errors translated."""
-    with translated(), connect(settings) as connection:
+    with translated(), connect(settings) as connection, diagnosed(connection):
         yield connection
+
+
+@contextmanager
+def diagnosed(connection: Connection) -> Iterator[None]:
+    """As `translated`, but if something is missing, it looks whether the revision is the cause."""
+    try:
+        with translated():
+            yield
+    except _Undefined:
+        from dataflow.store import schema  # which imports this module
+
+        with translated():
+            schema.require_current(connection)
+        raise
 
 
 @contextmanager
@@ -214,7 +228,10 @@ def _translate(error: psycopg.Error) -> Exception:
         case errors.UndefinedTable() | errors.UndefinedColumn() | errors.InvalidSchemaName() if (
             not diag.context
         ):
-            return Stale(NO_TABLES)
+            return _Undefined(
+                f"PostgreSQL: {diag.message_primary}. If it was dropped or renamed, restore it. "
+                "If not, this is a fault in agent-performance."
+            )
         case errors.InsufficientPrivilege() if (diag.source_function or "").startswith("aclcheck"):
             return Fatal(
                 f"PostgreSQL: {diag.message_primary}. Give REWARDS_DATABASE_URL a role that may "

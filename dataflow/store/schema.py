@@ -4,7 +4,7 @@ from pathlib import Path
 
 from dataflow.errors import Fatal, Stale
 from dataflow.store import entries, rows, runs, shared_table
-from dataflow.store.connection import NO_TABLES, Connection
+from dataflow.store.connection import Connection
 from dataflow.store.sql import queries
 
 _REVISIONS = sorted(
@@ -30,7 +30,10 @@ def is_current(connection: Connection) -> bool:
 
 def require_current(connection: Connection) -> None:
     if not is_current(connection):
-        raise Stale(NO_TABLES)
+        raise Stale(
+            "the tables aren't there, or are those of an earlier release; "
+            "`agent-performance init` makes or migrates them"
+        )
 
 
 def is_shadow(connection: Connection) -> bool:

@@ -73,6 +73,7 @@ def test_rebuild_shows_its_progress_and_reports_the_rows_that_it_mended(site):
 
 
 def test_rebuild_with_no_worker_running_is_done_by_the_next_one(deployment):
+    assert deployment.command("init").returncode == 0
     assert "nothing to rebuild" in deployment.command("rebuild").stderr
     deal = created()
     deployment.topics.send(deal)
@@ -141,4 +142,4 @@ def test_dropped_table_stops_us_instead_of_restarting_for_ever(deployment):
     deployment.database.execute("DROP TABLE rewards.agent_performance_positions CASCADE")
     deployment.topics.send(created())
 
-    assert "Restore the schema" in worker.refusal()
+    assert 'agent_performance_positions" does not exist' in worker.refusal()
