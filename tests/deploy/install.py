@@ -24,7 +24,8 @@ def blocks(heading, language="sh"):
 
 
 class Install:
-    def __init__(self, namespace, node, deployment):
+    def __init__(self, namespace, node, deployment, secret=None):
+        """`secret` has keys of the Secret that aren't to be the usual ones."""
         self.namespace, self.node, self._deployment = namespace, node, deployment
         self.database, self.topics, self.events = deployment.database, deployment.topics, []
         self._urls = grant_roles(deployment)
@@ -33,6 +34,7 @@ class Install:
         keys |= {f"{part}-kafka.properties": "" for part in KAFKA_USERS}
         keys["kafka-brokers"] = namespace.settings.pop("REWARDS_KAFKA_BROKERS")
         keys["console-tokens"] = f"reader alice {uuid4().hex}\n"
+        keys |= secret or {}
         literals = [f"--from-literal={key}={value}" for key, value in keys.items()]
         namespace.kubectl("create", "secret", "generic", "agent-performance", *literals)
         (deployment.directory / "docs").symlink_to(ROOT / "docs")
@@ -57,6 +59,16 @@ class Install:
         self._deployment.workers.append(shell)
         self.node.wait_for(lambda: shell.exit_code is not None, "the runbook's commands")
         assert shell.exit_code == 0
+
+    def run_job(self, cron_job, name):
+        """The process of a job that is made from the CronJob now."""
+        self.namespace.kubectl(
+            "create", "job", name, f"--from=cronjob/agent-performance-{cron_job}"
+        )
+        [pod] = self.node.wait_for(
+            lambda: [pod for pod in self.node.pods.values() if pod.name.startswith(name)], "its pod"
+        )
+        return pod.process
 
     def runs(self):
         return self.database.query("SELECT * FROM rewards.agent_performance_runs ORDER BY number")

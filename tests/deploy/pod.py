@@ -63,9 +63,13 @@ class Pod:
         return self.runs[-1]
 
     def start(self):
-        command = map(self._local, self.container["command"] + self.container.get("args", []))
+        environment = self._environment()
+        command = [
+            self._local(re.sub(r"\$\((\w+)\)", lambda it: environment.get(it[1], it[0]), word))
+            for word in self.container["command"] + self.container.get("args", [])
+        ]
         log = self._directory / f"{self.name}-{len(self.runs)}.log"
-        self.runs.append(Worker(list(command), self._environment(), log))
+        self.runs.append(Worker(command, environment, log))
 
     def terminate(self):
         if not self._terminated:

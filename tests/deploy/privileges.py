@@ -17,7 +17,8 @@ from psycopg.errors import DuplicateObject
 from tests.deploy.control_plane import ROOT
 from tests.support.waiting import wait_for
 
-KAFKA_USERS = ("worker", "corrector", "console")
+WRITERS = ("worker", "corrector", "console")
+KAFKA_USERS = (*WRITERS, "trim")
 
 
 def grant_roles(deployment):
@@ -26,7 +27,7 @@ def grant_roles(deployment):
     made = deployment.command("init")
     assert made.returncode == 0, made.stderr
     roles, password = (
-        {part: f"ap_{part}" for part in (*KAFKA_USERS, "reader")},
+        {part: f"ap_{part}" for part in (*WRITERS, "reader")},
         database.postgres.password,
     )
     for role in roles.values():
@@ -47,12 +48,12 @@ def grant_acls(topics):
             ResourcePatternType.LITERAL,
             f"User:{user}",
             "*",
-            AclOperation[operation.strip()],
+            AclOperation[operation],
             AclPermissionType.ALLOW,
         )
         for setting, cells in re.findall(r"^\| `(REWARDS_\w+)` \|(.*)\|$", page, re.MULTILINE)
-        for user, operation in zip(KAFKA_USERS, cells.split("|"), strict=True)
-        if operation.strip()
+        for user, cell in zip(KAFKA_USERS, cells.split("|"), strict=True)
+        for operation in re.findall(r"\w+", cell)
     ]
     admin = topics.kafka.admin()
     for granted in admin.create_acls(acls).values():

@@ -8,11 +8,16 @@ from uuid import uuid4
 
 import psycopg
 import pytest
+from confluent_kafka import TopicPartition
+from confluent_kafka.admin import OffsetSpec
 
 from dataflow.demo.ports import HOST, free_port
 from dataflow.store.sql import queries
 from tests.correction.office import Office
-from tests.deploy.privileges import KAFKA_USERS, grant_acls, grant_roles
+from tests.deploy.install import Install
+from tests.deploy.node import Node
+from tests.deploy.privileges import KAFKA_USERS, WRITERS, grant_acls, grant_roles
+from tests.e2e.test_dlq_trim import run, send_letter
 from tests.support.deployment import Deployment
 from tests.support.events import ABSENT, created
 from tests.support.reference import fold
@@ -26,6 +31,13 @@ PASSWORD = "s3cret"
 def kafka(tmp_path_factory):
     with secure_kafka(tmp_path_factory.mktemp("kafka"), KAFKA_USERS, PASSWORD) as server:
         yield server
+
+
+def kafka_file(user):
+    return (
+        "security.protocol=SASL_PLAINTEXT\nsasl.mechanism=SCRAM-SHA-256\n"
+        f"sasl.username={user}\nsasl.password={PASSWORD}\n"
+    )
 
 
 class Restricted(Deployment):
@@ -44,10 +56,7 @@ class Restricted(Deployment):
         if part in KAFKA_USERS:
             config = self.directory / f"{part}.properties"
             if not config.exists():
-                config.write_text(
-                    "security.protocol=SASL_PLAINTEXT\nsasl.mechanism=SCRAM-SHA-256\n"
-                    f"sasl.username={part}\nsasl.password={PASSWORD}\n"
-                )
+                config.write_text(kafka_file(part))
             settings |= {"kafka_brokers": self.topics.kafka.secure_brokers, "kafka_config": config}
         return super().environment(**settings)
 
@@ -166,6 +175,28 @@ def test_reader_asks_every_question(office, deal):
     assert str(deal.accrual) in office.command("explain", deal.agent, part="reader")
 
 
+def test_trim_job_deletes_only_old_settled_letters(postgres, kafka, namespace, tmp_path):
+    secret = {"kafka-brokers": kafka.secure_brokers, "trim-kafka.properties": kafka_file("trim")}
+    with Deployment.anew(postgres, kafka, tmp_path) as own, Node(namespace, tmp_path) as node:
+        install = Install(namespace, node, own, secret)
+        grant_acls(own.topics)
+        for origin_offset, days_old in enumerate([91, 89]):
+            send_letter(own.topics, origin_offset, days_old)
+        run(own, "list")
+        cases = own.database.query("SELECT id::text FROM rewards.agent_performance_cases")
+        run(own, "drop", *(case.id for case in cases), "--note", "a test", "--yes")
+        node.components = {"trim"}
+        namespace.apply(".", ["trim"])
+
+        job = install.run_job("trim", "tonight")
+
+        assert job.wait() == 0, job.tail()
+        assert "Dead letters deleted: 1." in job.output()
+        admin, partition = kafka.admin(), TopicPartition(own.topics.dlq, 0)
+        [start] = admin.list_offsets({partition: OffsetSpec.earliest()}).values()
+        assert start.result().offset == 1
+
+
 def test_the_workers_grants_are_exactly_those_that_it_checks_for(office, deployment):
     role, url = office.database.new_role()
     office.database.execute(f"GRANT USAGE ON SCHEMA rewards TO {role}")
@@ -186,7 +217,7 @@ def test_the_workers_grants_are_exactly_those_that_it_checks_for(office, deploym
 @pytest.mark.parametrize(
     ("part", "statement"),
     [
-        *((part, "DELETE FROM rewards.agent_performance_facts") for part in KAFKA_USERS),
+        *((part, "DELETE FROM rewards.agent_performance_facts") for part in WRITERS),
         ("worker", "UPDATE rewards.agent_performance_facts SET voided = true"),
         ("corrector", "UPDATE rewards.agent_performance_decisions SET decided_by = ''"),
         ("console", "UPDATE rewards.agent_performance_amendments SET made_by = ''"),

@@ -133,16 +133,8 @@ def test_corrector_console_and_nightly_job_do_their_work(install):
 
     node.components = {"verify"}
     node.pods[f"{WORKER}-0"].process.stop()  # Or it would mend the rows.
-    assert verify(install, "right").wait() == 0
+    assert install.run_job("verify", "right").wait() == 0
     install.database.execute("UPDATE rewards.agent_performance SET commission_paid_total = 777123")
-    failed = verify(install, "wrong")
+    failed = install.run_job("verify", "wrong")
     assert failed.wait() == 1
     assert "777123" not in failed.output()
-
-
-def verify(install, job):
-    install.namespace.kubectl("create", "job", job, "--from=cronjob/agent-performance-verify")
-    [pod] = install.node.wait_for(
-        lambda: [pod for name, pod in install.node.pods.items() if name.startswith(job)], "its pod"
-    )
-    return pod.process
