@@ -45,6 +45,17 @@ def test_a_stopped_worker_is_named_on_every_page_until_it_is_back(site, rita, de
     assert mode(rita.until("/", behind_by(0))) == ("live", "Live")
 
 
+def test_a_dead_worker_is_called_unresponsive_once_its_lease_has_expired(site, rita):
+    site.worker.kill()
+    site.database.execute("UPDATE rewards.agent_performance_lease SET expires_at = now()")
+
+    assert mode(rita.get("/")) == ("stopped", "Unresponsive")
+    assert "The worker is unresponsive" in rita.get("/cases").text
+    assert site.api("/api/status").json()["mode"] == "unresponsive"
+
+    site.worker = site.deployment.start(currencies=CURRENCIES)
+
+
 def test_a_healthy_rebuild_starts_from_an_empty_bar_and_is_never_called_stopped(site, rita, deal):
     site.record(*(deal.but(accrual=uuid4()) for _ in range(20)))
     with session(DatabaseSettings(database_url=site.database.url)) as connection:

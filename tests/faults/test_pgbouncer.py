@@ -7,9 +7,13 @@ from uuid import uuid4
 import psycopg
 import pytest
 
+from dataflow.correction.intake.drafts import CURRENCY
+from tests.console.site import Visitor, launch
+from tests.correction.office import Office
 from tests.faults import catalogue
 from tests.support.events import ABSENT, created
 from tests.support.pgbouncer import PgBouncer
+from tests.support.reference import fold
 from tests.support.waiting import PATIENCE_SECONDS
 
 SESSION = """SELECT pg_backend_pid(), array_agg(name || '=' || setting ORDER BY name)
@@ -63,6 +67,51 @@ def test_worker_corrector_and_commands_leave_nothing_in_the_sessions_of_the_pool
         assert database.value("SELECT count(*) FROM pg_locks WHERE locktype = 'advisory'") == 0
     assert worker.logged("unavailable") == []
     assert database.value("SELECT sum(deals_won_count) FROM rewards.agent_performance") == 0
+
+
+def test_console_signs_in_searches_and_decides_beside_a_running_corrector(deployment):
+    office, database, token = Office(deployment), deployment.database, uuid4().hex
+    (tokens := deployment.directory / "tokens").write_text(f"reviewer Ann {token}\n")
+    deal, other = created(100, agent=uuid4()), created(7, agent=uuid4())
+    office.record(deal)
+    repairable = office.spoil(deal.paid(), AgentUserId=ABSENT)
+    doubtful = office.spoil(other.but(currency="AAA"))
+
+    with PgBouncer(database.postgres, size=3) as pooler:
+        url = pooler.url(database.url)
+        before = sessions(pooler, url)
+        corrector = office.launch_corrector(database_url=url)
+        console, address = launch(deployment, database_url=url, console_tokens=tokens)
+        office.case(repairable, "applied")
+        case = f"/cases/{office.case(doubtful).id}"
+        indexed = "SELECT count(*) FROM rewards.agent_performance_message_ids WHERE message_id = %s"
+        console.wait_for(lambda: database.value(indexed, str(deal.message_id)), "the index")
+
+        with Visitor(address) as ann:
+            assert ann.submit(ann.get("/sign-in"), token=token).url.path == "/"
+            found = ann.get("/search", params={"q": str(deal.message_id)})
+            assert (found.status_code, found.url.path) == (200, f"/accruals/{deal.accrual}")
+            ann.submit(ann.submit(ann.get(case), action="edit", **{CURRENCY: "RUB"}))
+            office.case(doubtful, "applied")
+            agent = f"/agents/{deal.agent}"
+            for page in (
+                "/",
+                agent,
+                f"{agent}/facts.csv",
+                "/cases",
+                case,
+                "/history",
+                "/cases/rules",
+            ):
+                answer = ann.get(page)
+                assert (answer.status_code, answer.url.path) == (200, page)
+        corrector.stop()
+        console.stop()
+
+        assert sessions(pooler, url) == before
+        assert database.value("SELECT count(*) FROM pg_locks WHERE locktype = 'advisory'") == 0
+    assert database.rows() == fold([deal, deal.paid(), other])
+    assert console.logged("console-error") + corrector.logged("unavailable") == []
 
 
 @pytest.mark.parametrize(
