@@ -1,14 +1,16 @@
 """`python -m bench.correction`."""
 
 from collections import Counter
+from statistics import median
 
 import click
 
 from bench.correction import flood as flooding
+from bench.correction import suspect_delay
 from bench.correction import suspects as suspecting
 from bench.correction.faults import KINDS
 from bench.correction.later_faults import LATER_KINDS
-from bench.correction.quality import measure
+from bench.correction.quality import measure, targets_of
 from dataflow.cli.conventions import print_table
 
 _HEADERS = ("Cases", "Wrong", "Of those, as approved", "Decisions in 1,000", "First is right")
@@ -34,24 +36,14 @@ def main(context: click.Context, seed: int, cases: int) -> None:
             for _, n in sorted(scores["model"].calibration.items())
         ],
     )
-    rows = [(name, *_cells(score.total(LATER_KINDS))) for name, score in scores.items()]
-    print_table("Kinds that were written after the corrector", ("Stages", *_HEADERS), rows)
+    if LATER_KINDS:
+        rows = [(name, *_cells(score.total(LATER_KINDS))) for name, score in scores.items()]
+        print_table("Kinds that were written after the corrector", ("Stages", *_HEADERS), rows)
     totals = {name: score.total() for name, score in scores.items()}
     rows = [(name, *_cells(n)) for name, n in totals.items()]
     print_table("All cases, on synthetic data", ("Stages", *_HEADERS), rows)
 
-    targets = {}
-    for name, constant in (
-        ("model", "constant scorer, never sure"),
-        ("model, offers reviewed", "constant scorer, offers reviewed"),
-    ):
-        own, alone = totals[name]["decisions"], totals["rules alone"]["decisions"]
-        targets |= {
-            f"{name}: no wrong repair": not totals[name]["wrong"],
-            f"{name}: half the decisions of rules alone": 2 * own <= alone,
-            f"{name}: fewer decisions than a constant": own < totals[constant]["decisions"],
-        }
-    _conclude(context, targets)
+    _conclude(context, targets_of(totals))
 
 
 @main.command()
@@ -81,6 +73,17 @@ def suspects(context: click.Context, seed: int, accruals: int, spread: float) ->
         "at most 2 false alarms in 10,000": alarms <= 2,
     }
     _conclude(context, targets)
+
+
+@main.command()
+@click.option("--suspects", "count", type=click.IntRange(1, 1_000), default=10, show_default=True)
+@click.pass_context
+def delay(context: click.Context, count: int) -> None:
+    """How long a suspect waits for its case, with the real worker, corrector and PostgreSQL."""
+    seconds = suspect_delay.run(count)
+    row = (count, f"{median(seconds):.1f}", f"{max(seconds):.1f}")
+    print_table("Seconds from sending to the case", ("Suspects", "Median", "Longest"), [row])
+    _conclude(context, {"a case within a minute": max(seconds) <= 60})
 
 
 def _conclude(context: click.Context, targets: dict[str, bool]) -> None:

@@ -1,80 +1,29 @@
-"""A synthetic deployment, and dead letters whose right answer is known."""
+"""Dead letters whose right answer is known."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, timedelta, timezone
+from datetime import UTC, timedelta, timezone
 from decimal import Decimal
-from random import Random
 from uuid import UUID
 
 import msgspec
 from msgspec import structs
 
-from dataflow.domain.facts import CANCELLED, CREATED, DEAL_CANCELLED, Fact
+from bench.correction.world import World
+from dataflow.domain.facts import CANCELLED, CREATED, DEAL_CANCELLED, PAID, Fact
 
-AGENTS, TENANTS, HISTORY = 2_000, 80, 12_000
-CURRENCIES = {"RUB": 15, "USD": 11.5, "KZT": 17}  # the logarithm of a usual amount, in cents
 MAPPINGS = {("CommissionAmount.CurrencyId", "643"): "RUB"}
 
 _MOSCOW = timezone(timedelta(hours=3))
-_LIVES = {
-    (CREATED, "Confirmed", "MoneyReceived", "Paid"): 55,
-    (CREATED, "Confirmed"): 20,
-    (CREATED,): 10,
-    (CREATED, CANCELLED): 15,
-}
 _STATUS_CODES = {"Confirmed": 1, "MoneyReceived": 2, "Paid": 3, CANCELLED: 4}
+_RUSSIAN = {
+    "Confirmed": "Подтверждено",
+    "MoneyReceived": "Получено",
+    PAID: "Выплачено",
+    CANCELLED: "Отменено",
+}
 
 encode = msgspec.json.Encoder(decimal_format="number").encode
-
-
-class World:
-    """Agencies differ in size, currency and level of pay. Amounts are log-normal around that."""
-
-    def __init__(self, seed: int, spread: float = 0.7) -> None:
-        self.random = random = Random(seed)
-        self._counter, self._clock = random.getrandbits(127), 1_767_225_600_000
-        self.tenants = [self.new_id() for _ in range(TENANTS)]
-        self.currencies = {t: random.choices(list(CURRENCIES), (6, 2, 1))[0] for t in self.tenants}
-        self.levels = {t: random.gauss(CURRENCIES[c], 0.6) for t, c in self.currencies.items()}
-        sizes = [1 / rank for rank in range(1, TENANTS + 1)]
-        self.agents = [
-            (self.new_id(), random.choices(self.tenants, sizes, k=1 + (number % 5 == 0)))
-            for number in range(AGENTS)
-        ]
-        self.spread = spread
-        self.history = [self.accrual() for _ in range(HISTORY)]
-
-    def new_id(self) -> str:
-        """A third each are random, sequential and ordered by time."""
-        self._counter += (style := self.random.randrange(3)) == 1
-        self._clock += self.random.randrange(1, 60_000)
-        by_time = self._clock << 80 | 7 << 76 | 2 << 62 | self.random.getrandbits(62)
-        return str(UUID(int=(self._counter, by_time)[style - 1])) if style else self.guid()
-
-    def guid(self) -> str:
-        return str(UUID(int=self.random.getrandbits(128), version=4))
-
-    def accrual(self) -> list[Fact]:
-        random = self.random
-        agent, tenants = self.agents[int(AGENTS * random.random() ** 2)]
-        tenant = random.choice(tenants)
-        amount = Decimal(int(random.lognormvariate(self.levels[tenant], self.spread))).scaleb(-2)
-        at = datetime(2026, 1, 1, tzinfo=UTC) + timedelta(seconds=random.randrange(300 * 86_400))
-        first = Fact(
-            self.new_id(), CREATED, agent, tenant, self.currencies[tenant], amount, None, at
-        )
-        (life,) = random.choices(list(_LIVES), list(_LIVES.values()))
-        facts = [first, *(structs.replace(first, kind=k, completed_at=None) for k in life[1:])]
-        if facts[-1].kind == CANCELLED:
-            facts[-1].cancel_reason = random.choice((DEAL_CANCELLED,) * 3 + ("Recalculated",))
-            if facts[-1].cancel_reason != DEAL_CANCELLED and random.random() < 0.5:
-                facts[-1].amount = (amount * Decimal("0.4")).quantize(Decimal("0.01"))
-        elif facts[-1].kind == "Paid" and random.random() < 0.2:
-            facts[-1].amount = (amount * random.randint(10, 90) / 100).quantize(Decimal("0.01"))
-        for fact in facts:
-            fact.message_id, fact.occurred_at = self.guid(), at + timedelta(minutes=1)
-        return facts
 
 
 @dataclass
@@ -230,6 +179,69 @@ def _heartbeat(world: World) -> Spoilt:
     return Spoilt(None, [], encode({"Ping": world.random.randrange(10**6), "Host": "api"}))
 
 
+def _host_in_utc(world: World) -> Spoilt:
+    event = creation(world)
+    at = event.fact.completed_at.astimezone(UTC)
+    return event.but(DealCompletedAt=at.strftime("%Y-%m-%d %H:%M:%S"))
+
+
+def _minor_units(world: World) -> Spoilt:
+    event = Event(world)
+    return event.but(Value=None, AmountMinor=int(event.fact.amount * 100))
+
+
+def _both_renamed(world: World) -> Spoilt:
+    event = Event(world)
+    own = {"BrokerId": event.fact.agent_user_id, "AgencyId": event.fact.tenant_id}
+    return event.but(AgentUserId=None, TenantId=None, **own)
+
+
+def _status_in_russian(world: World) -> Spoilt:
+    event = Event(world, lambda fact: fact.kind != CREATED)
+    return event.but(ToStatus=_RUSSIAN[event.fact.kind])
+
+
+def _milliseconds(world: World) -> Spoilt:
+    event = creation(world)
+    return event.but(DealCompletedAt=int(event.fact.completed_at.timestamp() * 1000))
+
+
+def _day_only(world: World) -> Spoilt:
+    event = creation(world)
+    return event.but(DealCompletedAt=event.local_time("%Y-%m-%d"))
+
+
+def _amount_with_currency(world: World) -> Spoilt:
+    event = Event(world)
+    return event.but(Value=f"{event.fact.amount} {event.fact.currency_id}")
+
+
+def _currency_as_object(world: World) -> Spoilt:
+    event = Event(world)
+    return event.but(CurrencyId={"Code": event.fact.currency_id})
+
+
+def _legacy_tenant(world: World) -> Spoilt:
+    event = Event(world)
+    return event.but(TenantId=1000 + world.tenants.index(event.fact.tenant_id))
+
+
+def _prefixed_agent(world: World) -> Spoilt:
+    event = Event(world)
+    return event.but(AgentUserId=f"user:{event.fact.agent_user_id}")
+
+
+def _another_service(world: World) -> Spoilt:
+    body = {"ListingId": world.guid(), "TenantId": world.random.choice(world.tenants), "Rooms": 2}
+    return Spoilt(None, [], encode(body))
+
+
+def _clawback(world: World) -> Spoilt:
+    """Money that is taken back is no payment, so it must be dropped."""
+    event = Event(world, lambda fact: fact.kind == PAID)
+    return replace(event.but(Value=-event.fact.amount), truth=None, of=event.fact)
+
+
 KINDS: dict[str, Callable[[World], Spoilt]] = {
     "agent missing": _lost(AgentUserId=None),
     "tenant all zeros": _lost(TenantId=str(UUID(int=0))),
@@ -254,4 +266,16 @@ KINDS: dict[str, Callable[[World], Spoilt]] = {
     "heartbeat": _heartbeat,
     "typo in a new agent's id": _typo_of_newcomer,
     "tenant missing, agent has just moved": _changed_agency,
+    "date with no offset, from a host in UTC": _host_in_utc,
+    "amount in kopecks, under another name": _minor_units,
+    "agent's and tenant's fields renamed": _both_renamed,
+    "status in Russian": _status_in_russian,
+    "date in milliseconds": _milliseconds,
+    "date with no time": _day_only,
+    "amount like 1500.50 RUB": _amount_with_currency,
+    "currency as an object": _currency_as_object,
+    "tenant as a legacy number": _legacy_tenant,
+    "agent's id with a prefix": _prefixed_agent,
+    "another service's event": _another_service,
+    "clawback as a negative payment": _clawback,
 }

@@ -11,13 +11,15 @@ from itertools import islice
 from random import Random
 from typing import NamedTuple
 
-from bench.correction.faults import CURRENCIES, MAPPINGS, Spoilt, World
+from bench.correction.faults import MAPPINGS, Spoilt
+from bench.correction.world import CURRENCIES, World
 from dataflow.admin.backfill.message import DEFAULT_TOPICS
 from dataflow.correction.intake.checker import Checker
 from dataflow.correction.intake.drafts import CURRENCY, KIND, REASON, Fields, differences, terms_of
 from dataflow.correction.intake.letters import Letter
 from dataflow.correction.intake.recognition import Reading, recognise
 from dataflow.correction.model.adviser import Adviser
+from dataflow.correction.model.candidates import Candidate
 from dataflow.correction.model.directory import Directory
 from dataflow.correction.model.lessons import Book, Decided, Record, symptoms
 from dataflow.correction.rules.decisions import Assessment, Decision, Suggestion, by_rules
@@ -32,14 +34,15 @@ Case = tuple[Spoilt, Reading]
 
 
 class NeverSure(Adviser):
-    def score(self, record: Record, prediction: str) -> tuple[float, bool]:
+    def score(self, record: Record, candidate: Candidate) -> tuple[float, bool]:
         return 0.5, False
 
 
 class AlwaysSure(Adviser):
     """It repeats any edit that a person has made, where the model might ever act alone."""
 
-    def score(self, record: Record, prediction: str) -> tuple[float, bool]:
+    def score(self, record: Record, candidate: Candidate) -> tuple[float, bool]:
+        prediction = candidate.prediction
         is_allowed = Record(record.symptom, []).lacking(prediction) is not None
         return 0.5, is_allowed and prediction in record.edits
 
@@ -58,6 +61,10 @@ SETUPS = {
     "model": Setup(Adviser),
     "constant scorer, offers reviewed": Setup(NeverSure, approves=True),
     "model, offers reviewed": Setup(Adviser, approves=True),
+}
+_RIVALS = {
+    "model": ("constant scorer, never sure", "constant scorer, always sure"),
+    "model, offers reviewed": ("constant scorer, offers reviewed", "constant scorer, always sure"),
 }
 
 
@@ -95,6 +102,21 @@ def measure(
         for team in teams.values():
             team.clear(wave)
     return {name: team.score for name, team in teams.items()}
+
+
+def targets_of(totals: dict[str, Counter]) -> dict[str, bool]:
+    """To beat a constant is to make fewer wrong repairs, or as many with fewer decisions."""
+    met = {}
+    for name, constants in _RIVALS.items():
+        own = totals[name]
+        met[f"{name}: no wrong repair"] = not own["wrong"]
+        is_half = 2 * own["decisions"] <= totals["rules alone"]["decisions"]
+        met[f"{name}: half the decisions of rules alone"] = is_half
+        for constant in constants:
+            rival = totals[constant]
+            is_better = (own["wrong"], own["decisions"]) < (rival["wrong"], rival["decisions"])
+            met[f"{name}: beats the {constant}"] = is_better
+    return met
 
 
 class _Team:
@@ -144,6 +166,9 @@ class _Team:
             decided = Decided(0, "repair" if terms else "drop", *reading, terms)
             for lesson in self.adviser.study(decided, self.ledger):
                 counts["decisions"] += self.review(lesson.symptom, lesson.edit, rest)
+                if lesson.symptom in self.rules.learned:
+                    self.rules = self.rules.with_lessons(self.adviser.book.lessons)
+                    self.adviser.rules = self.rules
 
     def map_codes(self, found: Assessment, terms: Fields) -> int:
         faults = found.draft.faults

@@ -3,7 +3,7 @@
 from collections import Counter
 from decimal import Decimal
 
-from bench.correction.faults import World
+from bench.correction.world import World
 from dataflow.correction.rules.levels import Levels
 from dataflow.domain.facts import COUNTED_KINDS
 

@@ -90,6 +90,29 @@ def test_one_decision_and_one_approval_clear_a_renamed_field(office):
     assert office.case(spoil(deals[4])).suggestions
 
 
+def test_a_rule_reads_a_prefixed_id_from_the_dlq_until_people_decide_against_it(office):
+    def spoil():
+        deal = new_deal()
+        return office.spoil(deal, AgentUserId=f"user:{deal.agent}"), deal
+
+    (first, deal), *others = (spoil() for _ in range(3))
+    fix(office, first, {"AgentUserId": str(deal.agent)})
+    [offer] = kind(office, "AgentUserId.malformed like user:#", 1)["offers"]
+    office.command_here("cases", "model", "--approve", offer["rule"], "--yes")
+    for origin, deal in (*others, spoil()):
+        office.case(origin, "applied")
+        assert office.deployment.row(deal) == reference.fold([deal])[deal.row]
+
+    # The accrual's creation names another agent than the payment seems to, so people decide.
+    for _ in range(2):
+        office.record(deal := new_deal())
+        origin = office.spoil(deal.paid(), AgentUserId=f"user:{new_deal().agent}")
+        fix(office, origin, {"AgentUserId": str(deal.agent)})
+    offers = kind(office, "AgentUserId.malformed like user:#", 3)["offers"]
+    assert "decided otherwise" in offers[0]["status"]
+    assert "against the standing rule" in office.case(spoil()[0]).doubts[0]
+
+
 def test_the_model_earns_trust_click_by_click_and_the_producer_takes_it_away(office):
     events = [new_deal().paid() for _ in range(72)]
     origins = office.topics.send(*(office.topics.message(e, ToStatus=3) for e in events[:71]))

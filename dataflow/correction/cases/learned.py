@@ -11,8 +11,10 @@ from dataflow.correction.cases.records import Plan
 from dataflow.correction.cases.service import CaseService
 from dataflow.correction.intake import privacy
 from dataflow.correction.intake.checker import Refused
-from dataflow.correction.model.lessons import ACCURACY, CONFIDENCE, MEMORY, Book, Record, Tally
+from dataflow.correction.intake.drafts import FIELDS
+from dataflow.correction.model.lessons import ACCURACY, CONFIDENCE, Book, Record, Tally
 from dataflow.correction.rules import edits
+from dataflow.correction.rules.checks import MEMORY, is_contested
 from dataflow.correction.rules.evidence import rules_for
 from dataflow.store import lessons, standing_rules
 from dataflow.store.connection import Connection
@@ -56,7 +58,7 @@ def kinds(connection: Connection) -> list[Kind]:
     for symptom in book.lessons.keys() | approved.keys():
         record, approvers = book[symptom], approved.get(symptom, {})
         offers = [
-            _offer(record, edit, approvers.get(edit))
+            _offer(record, edit, approvers.get(edit), book.lessons.get(symptom, []))
             for edit in dict.fromkeys([*approvers, *record.offers()])
         ]
         found.append(Kind(symptom, waiting.get(symptom, 0), record.decisions, record.first, offers))
@@ -107,7 +109,7 @@ def approve(service: CaseService, rule: str, author: Author, plans: list[Plan]) 
         records.record(connection, plans)
 
 
-def _offer(record: Record, edit: str, approver: str | None) -> Offer:
+def _offer(record: Record, edit: str, approver: str | None, own: list[lessons.Lesson]) -> Offer:
     lacking = record.lacking(edit)
     if approver:
         status = f"in force, approved by {approver}"
@@ -118,5 +120,12 @@ def _offer(record: Record, edit: str, approver: str | None) -> Offer:
         status += ", since an undo or the producer took its trust" * record.was_reset
     else:
         status = "trusted to act alone"
+    field = next((each for each in FIELDS if record.symptom.startswith(f"{each}.")), "")
+    is_doubted = is_contested(edit, own) if approver else record.is_contested(edit)
+    if is_doubted or edits.needs_confirming(
+        field, edit, approved=bool(approver) or lacking is None
+    ):
+        status += ", where the event or its accrual confirms it"
+        status += ", since some cases were decided otherwise" * is_doubted
     name = _PREFIX + blake2b(f"{record.symptom}\n{edit}".encode(), digest_size=4).hexdigest()
     return Offer(name, edit, edits.describe(edit), record.tally(edit), approver, lacking, status)

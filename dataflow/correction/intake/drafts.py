@@ -1,5 +1,6 @@
 """A draft: what is known of a bad event, field by field, on its way to becoming a fact."""
 
+import re
 from collections.abc import Callable
 from datetime import datetime
 from decimal import Decimal
@@ -43,12 +44,14 @@ _IN_A_FACT: dict[str, tuple[str, Callable[[str], Any]]] = {
     COMPLETED: ("completed_at", datetime.fromisoformat),
     REASON: ("cancel_reason", lambda reason: reason or None),
 }
+_guids_in = re.compile(r"[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}", re.IGNORECASE).findall
 _ONLY_FOR = {COMPLETED: CREATED, REASON: CANCELLED}
 
 
 class Fault(Struct, frozen=True, omit_defaults=True):
     problem: str
     seen: str | None = None  # the value, if it has the shape of a number, date or word
+    shape: str | None = None  # how it is written, such as `user:#`
 
 
 class Change(Struct, frozen=True):
@@ -87,9 +90,18 @@ class Draft(Struct, omit_defaults=True):
 
     @property
     def is_blank(self) -> bool:
-        """Nothing in it looks like a part of an accrual event."""
-        return self.fields.keys() <= {KIND, REASON} and not any(
-            fault.seen for fault in self.faults.values()
+        """Nothing in it marks an accrual event. Other services name agents and tenants too."""
+        common = {KIND, REASON, AGENT, TENANT} if self.unknown_fields else {KIND, REASON}
+        return self.fields.keys() <= common and not any(
+            fault.seen or fault.shape for fault in self.faults.values()
+        )
+
+    @property
+    def has_unstored_values(self) -> bool:
+        """Whether an edit could read a value that only the DLQ has."""
+        faults = self.faults.values()
+        return bool(self.unknown_fields) or any(
+            e.problem != "missing" and not e.seen for e in faults
         )
 
     @property
@@ -146,14 +158,15 @@ class Unverified(Struct):
     """Values of a message that we can't vouch for. They are never stored, logged or shown."""
 
     unknown_fields: dict[str, Any] = {}
-    mangled: dict[str, str] = {}  # text in an id's field that isn't an id
+    texts: dict[str, Any] = {}  # what the faulty fields hold, where that is a text or a number
     key: str | None = None
     message_id: str | None = None
 
     def possible_accruals(self) -> list[str]:
         """Ids to look for in the ledger, when the message doesn't name its accrual."""
-        texts = [text for text in (self.key, *self.unknown_fields.values()) if type(text) is str]
-        return list(filter(None, map(values.respell_guid, texts)))
+        held = (self.key, *self.texts.values(), *self.unknown_fields.values())
+        found = [each for text in held if type(text) is str for each in _guids_in(text)]
+        return list(filter(None, map(values.respell_guid, found)))
 
 
 def terms_of(fact: Fact) -> Fields:

@@ -5,9 +5,10 @@ has that field's shape; of anything else, at most its name is kept.
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from decimal import Decimal
+from itertools import islice
 from typing import Any, NamedTuple
 
 from dataflow.correction.intake import drafts, privacy
@@ -29,6 +30,7 @@ from dataflow.correction.intake.drafts import (
 )
 from dataflow.correction.intake.letters import Letter
 from dataflow.correction.intake.privacy import Investors
+from dataflow.correction.intake.shapes import shape_of
 from dataflow.domain import values
 from dataflow.domain.contract import Carries
 from dataflow.domain.envelope import HOLDERS, METADATA, PAYLOAD, Events, layers
@@ -36,7 +38,7 @@ from dataflow.domain.facts import CREATED, IMPORT_PREFIX, REPAIR_PREFIX
 from dataflow.domain.spelling import fold_name
 from dataflow.domain.values import Invalid
 
-_MAX_UNKNOWN_FIELDS = 24
+_MAX_UNKNOWN_FIELDS, _MAX_DEPTH = 24, 4
 _MANGLED_LENGTHS = range(24, 49)  # near enough to a GUID's
 
 _KNOWN = set(map(fold_name, (*PAYLOAD, *METADATA, "AggregateType")))
@@ -91,6 +93,10 @@ def recognise(letter: Letter, inputs: Mapping[str, Carries], checker: Checker) -
     unverified = Unverified(movable, message_id=message_id)
     for field, raw in found.items():
         _take(draft, unverified, field, raw, checker, investors)
+    if (fault := draft.faults.get(AMOUNT)) and fault.shape and CURRENCY in draft.fields:
+        # `# USD` beside the currency RUB is another fault than beside USD.
+        shape = f"{fault.shape} in {draft.fields[CURRENCY]}"
+        draft.faults[AMOUNT] = Fault(fault.problem, shape=shape)
     if draft.fields.get(KIND) == CREATED and not is_creation:
         draft = draft.with_fault(KIND, Fault("unknown", CREATED))
     if draft.fields.get(REASON) == "" and REASON in hidden:
@@ -135,21 +141,33 @@ def _take(
         stored = checker.check(field, raw)
     except Invalid as invalid:
         problem, seen = invalid.reason.rpartition(".")[2], None
+        shape = _shape(field, text)
+        if text:
+            unverified.texts[field] = text
         if field == CURRENCY and problem.startswith("not-"):
             code = values.currency(raw)
             seen = None if _may_hide_an_id(field, code) else code
         elif privacy.has_safe_shape(field, text):
             seen = text
+        elif shape:
+            pass  # an edit may find the value in it
         elif field in (AGENT, TENANT) and problem == "malformed" and len(text) in _MANGLED_LENGTHS:
-            unverified.mangled[field], problem = text, "mangled"
+            problem = "mangled"
         elif field == AMOUNT and any(map(str.isdigit, text)):
             problem = drafts.WITHHELD  # it states some number, so another mustn't replace it
-        draft.faults[field] = Fault(problem, seen)
+        draft.faults[field] = Fault(
+            problem, seen, shape if field == COMPLETED or not seen else None
+        )
         return
     if _may_hide_an_id(field, stored):
         draft.faults[field] = Fault(drafts.WITHHELD)
     else:
         draft.fields[field] = stored
+
+
+def _shape(field: str, text: str) -> str | None:
+    shape = shape_of(field, text)
+    return shape.pattern if shape and shape.pattern != "#" else None
 
 
 def _searchable(message_id: str, others: list[Any]) -> str | None:
@@ -203,16 +221,26 @@ def _is_holder(name: str) -> bool:
 
 def _unknown_fields(payload: dict[str, Any]) -> dict[str, Any]:
     """Those whose names may be stored. The fields of an object are named `Outer.Inner`."""
-    found = []
-    for name, held in payload.items():
-        if not privacy.is_safe_name(name):
-            continue
-        if type(held) is dict:
-            found += [(f"{name}.{k}", v) for k, v in held.items() if privacy.is_safe_name(k)]
-        elif fold_name(name) not in _KNOWN and not _is_holder(name):
-            found.append((name, held))
+    found = (
+        (".".join(path), held)
+        for path, held in _paths(payload, ())
+        if len(path) > 1 or not (fold_name(path[0]) in _KNOWN or _is_holder(path[0]))
+    )
     own = (fold_name(AMOUNT), fold_name(CURRENCY))
-    return dict([pair for pair in found if fold_name(pair[0]) not in own][:_MAX_UNKNOWN_FIELDS])
+    return dict(islice((e for e in found if fold_name(e[0]) not in own), _MAX_UNKNOWN_FIELDS))
+
+
+def _paths(node: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any]]:
+    """The values in objects, JSON in a string, and lists of one. A longer list is a choice."""
+    node = privacy.opened(node)
+    if len(path) < _MAX_DEPTH and type(node) is dict:
+        for name, held in node.items():
+            if privacy.is_safe_name(name):
+                yield from _paths(held, (*path, name))
+    elif len(path) < _MAX_DEPTH and type(node) is list and len(node) == 1:
+        yield from _paths(node[0], (*path, "0"))
+    else:
+        yield path, node
 
 
 def _may_be_elsewhere(around: _Pairs, payload: dict[str, Any], checker: Checker) -> set[str]:

@@ -1,13 +1,17 @@
 """The second stage: it predicts what a person would decide, and is scored on what they do. Pure."""
 
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 
 from dataflow.correction.intake.drafts import (
     ACCRUAL,
+    AGENT,
     AMOUNT,
     COMPLETED,
+    CURRENCY,
     KIND,
     REASON,
+    TENANT,
     Draft,
     Unverified,
     differences,
@@ -50,9 +54,13 @@ class Adviser:
             details = best.evidence, best.changes, best.fields, best.confidence
             assessment.decision = Decision("model", "model", best.action, *details)
 
-    def score(self, record: Record, prediction: str) -> tuple[float, bool]:
+    def score(self, record: Record, candidate: Candidate) -> tuple[float, bool]:
         """The confidence in a prediction, and whether it has earned trust."""
-        return record.tally(prediction).confidence, record.lacking(prediction) == 0
+        name = candidate.prediction
+        is_trusted = record.lacking(name) == 0 and (
+            candidate.fit > 0 or not record.is_contested(name)
+        )
+        return self.book.confidence(record.symptom, name), is_trusted
 
     def study(self, decided: Decided, evidence: Evidence) -> list[Lesson]:
         """Score what it predicts without the decision, and only then add that to the book."""
@@ -82,20 +90,30 @@ class Adviser:
             record = self.book[edits.symptom_of(draft, field)]
             found = self._candidates(field, draft, assessment.unverified, evidence)
             found.sort(key=lambda each: -each.fit)  # this decides between equal records
-            return [self._option(record, each) for each in found]
+            return [self._option(record, field, each) for each in found]
 
         found = list(suggestions_from(self.rules, options, assessment, evidence))
         for symptom in lessons.symptoms(assessment.draft)[:1]:
             if DROP in (record := self.book[symptom]).edits:
-                drop = self._option(record, Candidate("", "people dropped one like it", DROP, 0))
-                found.append(Suggestion("drop", drop.confidence, drop.why, may_act=drop.may_act))
+                drop = self._option(
+                    record, "", Candidate("", "people dropped one like it", DROP, 0)
+                )
+                may_act = drop.may_act and not evidence.knows(
+                    assessment.draft, assessment.unverified
+                )
+                found.append(Suggestion("drop", drop.confidence, drop.why, may_act=may_act))
         return distinct(sorted(found, key=lambda each: (not each.may_act, -each.confidence)))
 
-    def _option(self, record: Record, candidate: Candidate) -> Option:
+    def _option(self, record: Record, field: str, candidate: Candidate) -> Option:
         tally = record.tally(candidate.prediction)
         so_far = f"right in {tally} decisions" if tally.scored else "not yet scored"
         why = f"{candidate.why} ({so_far})"
-        return Option(candidate.value, why, *self.score(record, candidate.prediction))
+        confidence, may_act = self.score(record, candidate)
+        if candidate.fit < 1 and edits.needs_confirming(
+            field, candidate.prediction, approved=False
+        ):
+            may_act = False
+        return Option(candidate.value, why, confidence, may_act)
 
     def _candidates(
         self, field: str, draft: Draft, unverified: Unverified, evidence: Evidence
@@ -122,7 +140,7 @@ class Adviser:
             symptom, value = edits.symptom_of(draft, field), terms[field] if terms else None
             if predicted := self._candidates(field, draft, unverified, evidence):
                 found.setdefault(symptom, Lesson(number, symptom, OTHER)).scores |= {
-                    each.prediction: value is not None and same(field, each.value, value)
+                    each.prediction: value is not None and _agrees(field, each.value, value)
                     for each in predicted
                 }
             if value is not None:
@@ -133,16 +151,28 @@ class Adviser:
     def _edit_for(self, field: str, value: str, decided: Decided, evidence: Evidence) -> str:
         """The edit that explains why `value` was right."""
         draft, unverified = decided.draft, decided.unverified
-        fault = draft.faults[field]
-        if field == COMPLETED and (offset := edits.offset_for(value, draft)):
-            return offset
-        ways: dict[str, object] = dict(edits.readings(field, draft, evidence.known_key(unverified)))
-        if fault.problem == "missing":
-            ways |= {f"{edits.MOVE}:{k}": held for k, held in unverified.unknown_fields.items()}
-        checked = {e: self.rules.checker.passes(field, v) for e, v in ways.items() if v is not None}
-        right = [e for e, got in checked.items() if got is not None and same(field, got, value)]
-        if len(right) == 1:  # of two that happen to agree, it could be either
-            return right[0]
-        if (fault.seen or field in (KIND, REASON)) and field not in (AMOUNT, COMPLETED):
+
+        def explains(edit: str) -> bool:
+            got = self.rules.result(edit, field, draft, unverified, evidence)
+            return got is not None and _agrees(field, got, value)
+
+        # Of each place in the message, the simplest edit that explains it.
+        named = edits.readings(field, draft, evidence.known_key(unverified))
+        places = [[edit] for edit, _ in named if field == ACCRUAL]
+        places += edits.possible(field, value, draft, unverified)
+        if right := [edit for own in places if (edit := next(filter(explains, own), None))]:
+            return edits.AND.join(sorted(right))
+        if (draft.faults[field].seen or field in (KIND, REASON)) and field not in (
+            AMOUNT,
+            COMPLETED,
+        ):
             return f"{edits.SET}:{value}"
-        return OTHER
+        is_unreadable = field in (AGENT, TENANT, CURRENCY) and not draft.leaves_out(field)
+        return edits.COPY if is_unreadable and explains(edits.COPY) else OTHER
+
+
+def _agrees(field: str, one: str, other: str) -> bool:
+    if field != COMPLETED:
+        return same(field, one, other)
+    # People leave out the fraction of a second.
+    return abs(datetime.fromisoformat(one) - datetime.fromisoformat(other)) < timedelta(seconds=1)

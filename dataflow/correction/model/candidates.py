@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from dataflow.correction.intake.drafts import ACCRUAL, AGENT, CURRENCY, TENANT, Draft, Unverified
+from dataflow.correction.intake.drafts import AGENT, CURRENCY, TENANT, Draft, Unverified
 from dataflow.correction.model.directory import Directory
 from dataflow.correction.rules import edits
+from dataflow.correction.rules.checks import CONTRADICTED, UNCONFIRMED
 from dataflow.correction.rules.repairs import Alternative, Evidence, Rules, alternatives
 
 _SMALL_AGENCY = 3  # agents. A larger one says nothing of who it was
@@ -29,27 +30,36 @@ def candidates(
     rules: Rules,
     directory: Directory,
 ) -> Iterator[Candidate]:
-    key = evidence.known_key(unverified)
-    found: dict[str, tuple[object, str]] = {
-        edit: (edits.applied(edit, field, draft, unverified, key), edits.describe(edit))
+    found = {
+        edit: (value, edits.describe(edit))
         for edit in taught
+        if edit != edits.DROP
+        and (value := rules.result(edit, field, draft, unverified, evidence)) is not None
     }
     for value, why, source in (
         *alternatives(field, draft, unverified, evidence),
-        *_nearest(field, unverified, directory),
+        *_nearest(field, draft, unverified, directory),
         *_from_history(field, draft, directory),
     ):
         found[source] = value, why
     for source, (given, why) in found.items():
-        if given is not None and (stored := rules.checker.passes(field, given)) is not None:
-            accrual = stored if field == ACCRUAL else draft.fields.get(ACCRUAL)
-            fit = edits.fit(field, stored, draft, evidence.trusted_terms(accrual))
-            # What the accrual contradicts has a record of its own, and is never trusted.
-            yield Candidate(stored, why, f"contradicted {source}" if fit < 0 else source, fit)
+        if (stored := rules.checker.passes(field, given)) is not None:
+            fit = evidence.fit(field, stored, source, draft)
+            yield Candidate(stored, why, _standing(field, source, fit) + source, fit)
 
 
-def _nearest(field: str, unverified: Unverified, directory: Directory) -> Iterator[Alternative]:
-    mangled = unverified.mangled.get(field)
+def _standing(field: str, source: str, fit: int) -> str:
+    """Where an edit may not be applied it has a record of its own, which never earns trust."""
+    if fit < 0:
+        return CONTRADICTED
+    is_guess = ":" not in source and source != edits.COPY
+    return UNCONFIRMED if not fit and (is_guess or edits.needs_confirming(field, source)) else ""
+
+
+def _nearest(
+    field: str, draft: Draft, unverified: Unverified, directory: Directory
+) -> Iterator[Alternative]:
+    mangled = draft.faults[field].problem == "mangled" and unverified.texts.get(field)
     if mangled and (near := directory.near(field, mangled)):
         which = "nearest" if near.rivals else "only near one"
         known = len(directory.ids[field])

@@ -6,8 +6,9 @@ from time import monotonic
 from dataflow.correction.intake.drafts import ACCRUAL, Draft
 from dataflow.correction.model.adviser import Adviser
 from dataflow.correction.model.directory import Directory
-from dataflow.correction.model.lessons import MEMORY, OTHER, Book, Decided
+from dataflow.correction.model.lessons import OTHER, Book, Decided
 from dataflow.correction.rules import edits, evidence
+from dataflow.correction.rules.checks import MEMORY
 from dataflow.correction.rules.repairs import Rules
 from dataflow.store import cases, lessons
 from dataflow.store.connection import Connection
@@ -42,11 +43,11 @@ class Learner:
             self._book, self._version = Book(lessons.recent(connection, MEMORY)), version
 
     def needs_letter(self, draft: Draft) -> bool:
-        """Whether a candidate needs what only the DLQ has: a mangled id, or a field to move."""
+        """Whether a candidate needs what only the DLQ has: a mangled id, or a value to read."""
         if any(fault.problem == "mangled" for fault in draft.faults.values()):
             return True
-        return bool(draft.unknown_fields) and any(
-            edit.startswith(edits.MOVE)
+        return draft.has_unstored_values and any(
+            not edit.startswith((edits.SET, edits.DROP))
             for field in draft.faults
             for edit in self._book[edits.symptom_of(draft, field)].edits
         )

@@ -8,16 +8,17 @@ from typing import Final, NamedTuple
 
 from msgspec import Struct
 
-from dataflow.correction.intake.drafts import AMOUNT, Draft, Fields, Unverified
-from dataflow.correction.rules import edits
+from dataflow.correction.intake.drafts import Draft, Fields, Unverified
+from dataflow.correction.rules import checks, edits
+from dataflow.correction.rules.checks import MEMORY
 from dataflow.store.lessons import Lesson
 
-MEMORY: Final = 200  # lessons of each symptom, so that a record follows a change
 OTHER: Final = "other"  # in place of an edit, where none explains a decision
 
 # An edit is trusted once its record shows, with this confidence, that it is right this often.
 CONFIDENCE, ACCURACY = 0.95, 0.9
 _SHARE_FOR_AN_OFFER = 0.8
+_YOUNG = 3  # scores. A longer record mostly speaks for itself
 
 
 class Decided(NamedTuple):
@@ -36,10 +37,9 @@ class Tally(Struct, frozen=True):
     right: int = 0
     scored: int = 0
 
-    @property
-    def confidence(self) -> float:
-        """That it is right next time, by Laplace's rule of succession."""
-        return (self.right + 1) / (self.scored + 2)
+    def confidence(self, prior: float = 0.5) -> float:
+        """That it is right next time. What was expected of it weighs as much as two decisions."""
+        return (self.right + 2 * prior) / (self.scored + 2)
 
     @property
     def lacking(self) -> int | None:
@@ -75,9 +75,13 @@ class Record:
         firsts = [each.first_was_right for each in lessons if each.first_was_right is not None]
         self.first = Tally(sum(firsts), len(firsts))
         self._all, self._since_reset = _tallies(lessons), _tallies(lessons[reset:])
+        self._latest = lessons[reset:]
 
     def tally(self, prediction: str) -> Tally:
         return self._all.get(prediction, Tally())
+
+    def is_contested(self, edit: str) -> bool:
+        return checks.is_contested(edit, self._latest)
 
     def offers(self) -> list[str]:
         """The edits that may become standing rules, and that people haven't often gone against."""
@@ -90,7 +94,7 @@ class Record:
 
     def lacking(self, edit: str) -> int | None:
         """Right predictions to go until the model acts alone. None if it never will."""
-        if not edits.may_be_a_rule(self.symptom, edit) or self.symptom.startswith(AMOUNT):
+        if not edits.may_be_a_rule(self.symptom, edit) or edits.needs_approval(edit):
             return None
         return self._since_reset.get(edit, Tally()).lacking
 
@@ -106,12 +110,24 @@ class Book:
     def __init__(self, lessons: Iterable[Lesson] = ()) -> None:
         self.lessons: defaultdict[str, list[Lesson]] = defaultdict(list)
         self._records: dict[str, Record] = {}
+        self._scored = Counter[tuple[str, str]]()  # by symptom and prediction
+        self._young: defaultdict[str, Tally] = defaultdict(Tally)  # first scores, by family
         for each in lessons:
             self.add(each)
 
     def add(self, lesson: Lesson) -> None:
         self.lessons[lesson.symptom] = [*self.lessons[lesson.symptom], lesson][-MEMORY:]
         self._records.pop(lesson.symptom, None)
+        for prediction, is_right in lesson.scores.items():
+            self._scored[lesson.symptom, prediction] += 1
+            if self._scored[lesson.symptom, prediction] <= _YOUNG:
+                so_far = self._young[family := _family(prediction)]
+                self._young[family] = Tally(so_far.right + is_right, so_far.scored + 1)
+
+    def confidence(self, symptom: str, prediction: str) -> float:
+        """Its own record. While that is short, how such predictions began on other symptoms."""
+        prior = self._young[_family(prediction)].confidence()
+        return self[symptom].tally(prediction).confidence(prior)
 
     def __getitem__(self, symptom: str) -> Record:
         if symptom not in self.lessons:
@@ -119,6 +135,11 @@ class Book:
         if symptom not in self._records:
             self._records[symptom] = Record(symptom, self.lessons[symptom])
         return self._records[symptom]
+
+
+def _family(prediction: str) -> str:
+    """An edit without its arguments, or a kind of guess."""
+    return prediction.partition(":")[0]
 
 
 def symptoms(draft: Draft) -> list[str]:

@@ -86,9 +86,11 @@ def by_rules(rules: Rules, draft: Draft, unverified: Unverified, evidence: Evide
         return Assessment(draft, unverified, decision=by_rule("drop", "it is empty"))
     if draft.form == SUSPECT.lower():  # its fact is in the ledger, and that settles nothing
         return Assessment(draft, unverified)
-    if draft.is_blank and (approved := rules.learned.get(edits.symptom_of_whole(draft))):
-        why = by_standing_rule(edits.DROP, approved[edits.DROP])
-        return Assessment(draft, unverified, decision=by_rule("drop", why))
+    if draft.is_blank and not evidence.knows(draft, unverified):
+        rule = edits.symptom_of_whole(draft), edits.DROP
+        if (approved := rules.learned.get(rule[0])) and rule not in rules.contested:
+            why = by_standing_rule(edits.DROP, approved[edits.DROP])
+            return Assessment(draft, unverified, decision=by_rule("drop", why))
     draft, changes, doubts = rules.mend(draft, unverified, evidence)
     assessment, terms = Assessment(draft, unverified, changes, doubts), draft.terms()
     if stated := evidence.stated(terms) or _sent_again(draft, unverified, evidence):
@@ -168,7 +170,9 @@ def suggestions_from(
             # One value may let the rules fill in some of the others.
             mended, filled, _ = rules.mend(draft.with_values({field: value}), unverified, evidence)
             further = [*changes, Change(field, draft.shown(field), value, why), *filled]
-            yield from complete(mended, further, confidence * score, may_act=may_act and is_sound)
+            # The faults of one message have one cause, so its edits are right or wrong together.
+            least = min(confidence, score)
+            yield from complete(mended, further, least, may_act=may_act and is_sound)
 
     passes, draft, unverified = rules.checker.passes, assessment.draft, assessment.unverified
     confidence = 1.0 if draft.lacking else _UNSCORED

@@ -1,12 +1,15 @@
 """What the rules go by: the ledger's facts, and what people have approved."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 
 from dataflow.correction.intake.checker import Checker
+from dataflow.correction.rules.checks import MEMORY
 from dataflow.correction.rules.repairs import STANDING, Evidence, Rules
 from dataflow.store import ledger, mappings, standing_rules
 from dataflow.store.connection import Connection
-from dataflow.store.sql import queries
+from dataflow.store.lessons import Lesson
+from dataflow.store.sql import queries, select
 
 
 def gather(connection: Connection, accruals: Iterable[str | None]) -> Evidence:
@@ -23,4 +26,8 @@ def rules_for(connection: Connection, checker: Checker) -> Rules:
     for each in standing_rules.approvals(connection):
         if each.withdrawn_at is None:
             approved[STANDING, each.name] = each.approved_by
-    return Rules(checker, approved, standing_rules.learned(connection))
+    rules, lessons = Rules(checker, approved, standing_rules.learned(connection)), defaultdict(list)
+    if rules.learned:
+        for lesson in select(connection, queries.lessons_on_rules, Lesson, memory=MEMORY):
+            lessons[lesson.symptom].append(lesson)
+    return rules.with_lessons(lessons)

@@ -4,7 +4,9 @@ A rule may read again what the message says, where that has one reading; take an
 currency that it leaves out from the accrual's other facts; or apply what a person has approved.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from datetime import datetime
 from decimal import Decimal
 from types import MappingProxyType
 from typing import Final, NamedTuple
@@ -28,11 +30,13 @@ from dataflow.correction.intake.drafts import (
     Fields,
     Unverified,
     differences,
+    same,
     terms_of,
 )
 from dataflow.correction.intake.letters import is_repair
-from dataflow.correction.rules import edits, spellings
+from dataflow.correction.rules import checks, edits, spellings
 from dataflow.domain.facts import CREATED, PAID, Fact
+from dataflow.store.lessons import Lesson
 
 MAPPABLE = (KIND, AGENT, TENANT, CURRENCY, REASON)
 _MAPPED = "the operator's table maps it"
@@ -72,6 +76,15 @@ class Evidence(Struct):
         """A key that wasn't stored may be the investor's id, unless it is a known accrual's."""
         return unverified.key if self.trusted(unverified.key) else None
 
+    def fit(self, field: str, value: str, edit: str, draft: Draft) -> int:
+        """As `checks.fit`."""
+        accrual = value if field == ACCRUAL else draft.fields.get(ACCRUAL)
+        return checks.fit(field, value, edit, draft, self.trusted_terms(accrual))
+
+    def knows(self, draft: Draft, unverified: Unverified) -> bool:
+        """Whether some id in the message is a known accrual's."""
+        return any(map(self.facts.get, (*draft.hints.values(), *unverified.possible_accruals())))
+
     def is_anothers(self, accrual: str, fields: Fields) -> bool:
         """Whether the accrual's facts name another agent or agency than these fields do."""
         others = self.trusted_terms(accrual)
@@ -89,16 +102,37 @@ class Rules(NamedTuple):
     checker: Checker
     mappings: Mappings
     learned: Learned = MappingProxyType({})
+    contested: frozenset[tuple[str, str]] = frozenset()  # of those, each symptom and edit
 
     def with_rule(self, symptom: str, edit: str, approver: str) -> "Rules":
         own = {**self.learned.get(symptom, {}), edit: approver}
         return self._replace(learned={**self.learned, symptom: own})
 
+    def with_lessons(self, lessons: Mapping[str, Sequence[Lesson]]) -> "Rules":
+        """Note which learned rules the latest lessons of their symptoms speak against."""
+        rules = [(symptom, edit) for symptom, own in self.learned.items() for edit in own]
+        found = (rule for rule in rules if checks.is_contested(rule[1], lessons.get(rule[0], ())))
+        return self._replace(contested=frozenset(found))
+
     def needs_letter(self, draft: Draft) -> bool:
-        """Whether a rule takes a value from an unknown field, which only the DLQ has."""
-        return bool(self.learned and draft.unknown_fields) and any(
-            edits.symptom_of(draft, field) in self.learned for field in draft.faults
-        )
+        """Whether a rule may read a value that only the DLQ has."""
+        if not (self.learned and draft.has_unstored_values):
+            return False
+        return any(edits.symptom_of(draft, field) in self.learned for field in draft.faults)
+
+    def result(
+        self, edit: str, field: str, draft: Draft, unverified: Unverified, evidence: Evidence
+    ) -> str | None:
+        """The valid value that an edit gives a field, if it gives one."""
+        if edit == edits.COPY:
+            with suppress(_Doubt):
+                return _account(field, draft, evidence)[0]
+            return None
+        key = evidence.known_key(unverified)
+        ways = [edit] if edit.startswith(edits.SET) else edit.split(edits.AND)
+        given = [edits.applied(each, field, draft, unverified, key) for each in ways]
+        first, *rest = (None if e is None else self.checker.passes(field, e) for e in given)
+        return first if all(first and e and same(field, first, e) for e in rest) else None
 
     def mend(
         self, draft: Draft, unverified: Unverified, evidence: Evidence
@@ -138,7 +172,7 @@ class Rules(NamedTuple):
         if self.learned and (answer := self._by_learned_rule(field, draft, unverified, evidence)):
             return answer
         if field == COMPLETED:
-            return _completion(fault.seen or "")
+            return _completion(fault.seen or "", draft.occurred_at)
         if field == AMOUNT and fault.seen:
             return _respelt_amount(fault.seen)
         if field == CURRENCY and fault.seen:
@@ -158,21 +192,26 @@ class Rules(NamedTuple):
     def _by_learned_rule(
         self, field: str, draft: Draft, unverified: Unverified, evidence: Evidence
     ) -> _Answer:
-        answers = {}
-        for edit, approver in self.learned.get(edits.symptom_of(draft, field), {}).items():
-            given = edits.applied(edit, field, draft, unverified, evidence.known_key(unverified))
-            if given is not None and (value := self.checker.passes(field, given)) is not None:
+        symptom, answers, doubt = edits.symptom_of(draft, field), {}, None
+        for edit, approver in self.learned.get(symptom, {}).items():
+            if (value := self.result(edit, field, draft, unverified, evidence)) is None:
+                continue
+            fit = evidence.fit(field, value, edit, draft)
+            if (value if field == ACCRUAL else draft.fields.get(ACCRUAL)) in evidence.disputed:
+                doubt = "the accrual has an unsettled conflict"
+            elif fit < 0:
+                doubt = "the event or its accrual contradicts what the standing rule gives"
+            elif not fit and edits.needs_confirming(field, edit):
+                doubt = "neither the event nor its accrual confirms what the standing rule gives"
+            elif not fit and (symptom, edit) in self.contested:
+                doubt = "cases like it have been decided against the standing rule"
+            else:
                 answers[value] = by_standing_rule(edit, approver)
         if len(answers) > 1:
             raise _Doubt("two standing rules give it different values")
-        for value, why in answers.items():
-            accrual = value if field == ACCRUAL else draft.fields.get(ACCRUAL)
-            if accrual in evidence.disputed:
-                raise _Doubt("the accrual has an unsettled conflict")
-            if edits.fit(field, value, draft, evidence.trusted_terms(accrual)) < 0:
-                raise _Doubt("the event or its accrual contradicts what the standing rule gives")
-            return value, why
-        return None
+        if doubt and not answers:
+            raise _Doubt(doubt)
+        return next(iter(answers.items()), None)
 
     def _mapped(self, field: str, old: str) -> str | None:
         """The table has codes in upper case, and currencies in their stored form."""
@@ -220,10 +259,12 @@ def _accrual(draft: Draft, evidence: Evidence) -> _Answer:
     return accrual, "from the message's AggregateId"
 
 
-def _completion(seen: str) -> _Answer:
+def _completion(seen: str, sent: datetime | None) -> _Answer:
     readings = spellings.instants(seen)
     if len(readings) > 1:
         raise _Doubt("day and month can be read either way")
+    if sent and "." in seen[:3] and any(checks.is_swapped(each, sent) for each in readings):
+        raise _Doubt("the event's own time speaks for the month first")
     if seen.isdigit():
         raise _Doubt("a number may be Unix time, or the digits of a date")
     return (readings.pop().isoformat(), "its spelling has one reading") if readings else None
@@ -254,7 +295,7 @@ def _whole_amount(draft: Draft, evidence: Evidence, approver: str | None) -> _An
     return others[0][AMOUNT], why
 
 
-def _account(field: str, draft: Draft, evidence: Evidence) -> _Answer:
+def _account(field: str, draft: Draft, evidence: Evidence) -> tuple[str, str]:
     others = _unanimous(draft, evidence)
     if not others:
         raise _Doubt("the ledger has no other fact of the accrual yet")

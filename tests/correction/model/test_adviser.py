@@ -1,10 +1,13 @@
-from uuid import uuid4
+from base64 import b64encode
+from collections import Counter
+from datetime import datetime, timedelta
+from uuid import UUID, uuid4
 
 import pytest
 
 from bench.correction.faults import KINDS
 from bench.correction.later_faults import LATER_KINDS
-from bench.correction.quality import SETUPS, measure
+from bench.correction.quality import SETUPS, measure, targets_of
 from dataflow.correction.model.adviser import Adviser
 from dataflow.correction.model.directory import Directory
 from dataflow.correction.model.lessons import Book, Decided, Tally, symptoms
@@ -23,9 +26,9 @@ def adviser():
     return Adviser(RULES, Book(), DIRECTORY)
 
 
-def decide(adviser, read, event, action=None):
+def decide(adviser, read, event, action=None, known=()):
     action = action or ("repair" if event else "drop")
-    return adviser.study(Decided(0, action, *read, event and terms(event)), ledger())
+    return adviser.study(Decided(0, action, *read, event and terms(event)), ledger(*known))
 
 
 def earn_trust(adviser, fault):
@@ -39,7 +42,7 @@ def approved(adviser, read):
     for symptom in symptoms(read.draft):
         for edit in adviser.book[symptom].offers():
             rules = rules.with_rule(symptom, edit, "alice")
-    return rules
+    return rules.with_lessons(adviser.book.lessons)
 
 
 def advise(adviser, read, *known, act=True):
@@ -48,8 +51,23 @@ def advise(adviser, read, *known, act=True):
     return found
 
 
-def spoilt(event, **fields):
-    return reading(event.value(**fields), event.kind), event
+def spoilt(event, sent=None, **fields):
+    headers = {"OccurredAt": sent} if sent else {}
+    return reading(event.value(**fields), event.kind, **headers), event
+
+
+def dated(text, at="2026-02-01T10:00:00+03:00", after=timedelta(minutes=1)):
+    """A deal whose date is written so, in an event that was sent some time after it."""
+    sent = (datetime.fromisoformat(at) + after).isoformat()
+    return spoilt(created(7, at=at, agent=uuid4()), sent, DealCompletedAt=text)
+
+
+def with_agent(written):
+    return spoilt(deal := a_deal(), AgentUserId=written(deal.agent))
+
+
+def in_base64(guid):
+    return b64encode(UUID(str(guid)).bytes_le).decode()
 
 
 def a_deal():
@@ -63,16 +81,39 @@ FAULTS = {
     "retired currency": lambda: spoilt(a_deal(), **money(7, "RUR")),
     "no offset": lambda: spoilt(a_deal(), DealCompletedAt="2026-02-01T10:00:00"),
     "heartbeat": lambda: (reading(encode({"Ping": 1})), None),
+    "another service": lambda: (reading(encode({"TenantId": uuid4(), "Rooms": 2})), None),
+    "prefix": lambda: with_agent("urn:user:{}".format),
+    "second of two ids": lambda: with_agent(lambda agent: f"{uuid4()}/{agent}"),
+    "base64": lambda: with_agent(in_base64),
+    "list of one": lambda: with_agent(lambda agent: [agent]),
+    "deep object": lambda: with_agent(lambda agent: {"Person": {"Key": agent, "Rank": 2}}),
+    "JSON in a string": lambda: with_agent(lambda agent: encode({"Key": agent}).decode()),
+    "two places": lambda: spoilt(d := a_deal(), AgentUserId=ABSENT, By=d.agent, For=d.agent),
+    "renamed, with a prefix": lambda: spoilt(d := a_deal(), AgentUserId=ABSENT, By=f"u/{d.agent}"),
+    "currency as an object": lambda: spoilt(a_deal(), **money(7, {"Code": "RUB", "Digits": 2})),
+    "amount with its currency": lambda: spoilt(a_deal(), **money("7 ₽")),
+    "money as one text": lambda: spoilt(a_deal(), CommissionAmount="7 RUB"),
+    "long status": lambda: spoilt(a_deal().paid(), ToStatus="STATUS_PAID"),
+    "month by name": lambda: dated("1 февраля 2026 10:00"),
+    "zone by name": lambda: dated("Sun Feb 1 10:00:00 MSK 2026"),
+    "short year": lambda: dated("01.02.26 10:00"),
+    "local, month first": lambda: dated("2/1/2026 10:00:00 AM"),
+    "digits": lambda: dated("20260201100000"),
+    "ticks": lambda: dated(639055260000000000),
+    "spreadsheet": lambda: dated("46054.4166666667"),
+    "day and time apart": lambda: dated({"Day": "2026-02-01", "Time": "10:00"}),
+    "renamed local date": lambda: spoilt(a_deal(), DealCompletedAt=ABSENT, On="01.02.2026 10:00"),
 }
 
 
 READINGS = {
-    "month first": lambda: spoilt(a_deal(), DealCompletedAt="02/01/2026 10:00 +03:00"),
+    "month first": lambda: dated("02/01/2026 10:00 +03:00"),
     "Unix time": lambda: spoilt(a_deal(), DealCompletedAt=1769929200),
 }
 AMOUNTS = {
     "negative": lambda: spoilt(a_deal(), **money(-7)),
     "renamed amount": lambda: spoilt(a_deal(), **money(None), Fee=7),
+    "minor units": lambda: spoilt(created("7.01"), **money(None), Kopecks=701),
 }
 ALL = FAULTS | READINGS | AMOUNTS
 
@@ -102,7 +143,7 @@ def test_the_model_acts_alone_only_once_its_record_meets_the_bound(adviser, name
     read, event = ALL[name]()
     decision = advise(adviser, read).decision
     assert (decision.action, decision.fields) == outcome(event)
-    assert decision.confidence == pytest.approx(30 / 31)
+    assert 0.96 < decision.confidence < 1
     assert advise(adviser, read, act=False).decision is None
 
 
@@ -142,7 +183,7 @@ def test_neither_trust_nor_a_rule_is_applied_against_the_accruals_own_facts(advi
 
 
 @pytest.mark.parametrize("fault", AMOUNTS.values(), ids=AMOUNTS)
-def test_no_record_lets_the_model_touch_an_amount_without_approval(adviser, fault):
+def test_no_record_lets_the_model_give_an_amount_that_nothing_confirms(adviser, fault):
     earn_trust(adviser, fault)
     found = advise(adviser, fault()[0])
     assert (found.decision, bool(found.suggestions)) == (None, True)
@@ -156,6 +197,8 @@ def test_no_record_lets_the_model_touch_an_amount_without_approval(adviser, faul
         lambda: (reading((e := a_deal().paid()).value(ToStatus=3)[:-1], "Paid"), e),
         lambda: spoilt(a_deal().paid(), ToStatus=ABSENT),
         lambda: spoilt(created(1234), **money("1,234")),
+        lambda: spoilt(a_deal().paid(), **money(-7)),
+        lambda: (reading(encode({"Accrual": 1})), None),
         lambda: (reading(b"\x08\x96\x01"), None),
         lambda: (spoilt(a_deal().paid(), ToStatus=3)[0], None),
     ],
@@ -165,6 +208,8 @@ def test_no_record_lets_the_model_touch_an_amount_without_approval(adviser, faul
         "damaged",
         "blank",
         "two readings",
+        "clawback",
+        "dropped accrual",
         "unreadable",
         "dropped money",
     ],
@@ -176,6 +221,113 @@ def test_no_number_of_decisions_lets_the_model_guess(adviser, fault):
     found = advise(adviser, read)
     assert found.suggestions
     assert found.decision is None
+
+
+def unattended(adviser, read, *known):
+    """What the approved offers make of a case, and what the model makes of it alone."""
+    by_rule = assess(read, ledger(*known), approved(adviser, read)).decision
+    return [each and each.fields for each in (by_rule, advise(adviser, read, *known).decision)]
+
+
+@pytest.mark.parametrize("after", [timedelta(minutes=1), timedelta(days=200)])
+def test_an_order_of_day_and_month_applies_only_where_the_events_time_confirms_it(adviser, after):
+    earn_trust(adviser, READINGS["month first"])
+    read, _ = dated("02/01/2026 10:00 +03:00", "2026-01-02T10:00:00+03:00", after)
+    assert unattended(adviser, read) == [None, None]
+    read, _ = dated("02/03/2026 10:00 +03:00", "2026-03-02T10:00:00+03:00", after)
+    assert unattended(adviser, read) == [None, None]
+
+
+def test_a_date_with_dots_waits_if_the_events_time_speaks_for_the_month_first():
+    read, _ = dated("02.03.2026 10:00 +03:00", "2026-02-03T10:00:00+03:00")
+    assert assess(read, ledger()).decision is None
+
+
+@pytest.mark.parametrize("zone", ["+00:00", "+05:30"])
+def test_an_offset_is_not_applied_where_the_events_time_speaks_for_another(adviser, zone):
+    earn_trust(adviser, lambda: dated("2026-02-01T10:00:00"))
+    read, _ = dated("2026-02-01T10:00:00", f"2026-02-01T10:00:00{zone}")
+    assert unattended(adviser, read) == [None, None]
+
+
+def test_once_people_show_a_second_cause_an_edit_needs_confirming(adviser):
+    text, late = "2026-02-01T10:00:00", timedelta(days=9)
+    earn_trust(adviser, lambda: dated(text))
+    unconfirmed, event = dated(text, after=late)
+    rules = approved(adviser, unconfirmed)
+
+    def repairs(read):
+        by_rule = assess(read, ledger(), rules.with_lessons(adviser.book.lessons)).decision
+        return [each and each.fields for each in (by_rule, advise(adviser, read).decision)]
+
+    for _ in range(2):  # one may be a slip
+        assert repairs(unconfirmed) == [terms(event)] * 2
+        decide(adviser, *dated(text, f"{text}+00:00"))
+    assert repairs(unconfirmed) == [None, None]
+    confirmed, event = dated(text)
+    assert repairs(confirmed) == [terms(event)] * 2
+
+
+def test_what_is_learnt_of_one_shape_is_not_applied_to_another(adviser):
+    earn_trust(adviser, FAULTS["prefix"])
+    earn_trust(adviser, FAULTS["no offset"])
+    assert unattended(adviser, with_agent("urn:manager:{}".format)[0]) == [None, None]
+    assert unattended(adviser, dated("2026-02-01 10:00:00")[0]) == [None, None]
+
+
+@pytest.mark.parametrize("text", ["-7 RUB", "(7)", "7-", "$.7"])
+def test_a_sign_or_a_point_is_never_cut_off_an_amount(adviser, text):
+    earn_trust(adviser, lambda: spoilt(a_deal(), **money(text)))
+    assert unattended(adviser, spoilt(a_deal(), **money(text))[0]) == [None, None]
+
+
+@pytest.mark.parametrize(
+    ("fields", "alone"),
+    [
+        ({"TenantId": 1017}, True),
+        (money(None) | {"Kopecks": 123_456}, True),
+        (money("1,234"), False),
+        ({"AgentUserId": "ivanov"}, False),
+    ],
+    ids=["legacy code", "minor units", "two readings", "unreadable agent"],
+)
+def test_what_the_accruals_other_facts_confirm_is_learnt(adviser, fields, alone):
+    deal = created("1234.56" if "Kopecks" in fields else 1234)
+    read, event = spoilt(deal.paid(), **fields)
+    for _ in range(IN_A_ROW + 1):
+        decide(adviser, read, event, known=[deal])
+    assert unattended(adviser, read, deal) == [terms(event), terms(event) if alone else None]
+    assert advise(adviser, read).decision is None
+
+
+def test_a_message_that_names_a_known_accrual_is_not_dropped(adviser):
+    earn_trust(adviser, lambda: (reading(encode({"Ref": uuid4()})), None))
+    deal = a_deal()
+    assert unattended(adviser, reading(encode({"Ref": uuid4()})), deal) == [{}, {}]
+    assert unattended(adviser, reading(encode({"Ref": deal.accrual})), deal) == [None, None]
+
+
+def test_a_new_edit_starts_with_the_confidence_that_its_like_have_earned(adviser):
+    def confidence_after_one(code):
+        decide(adviser, *spoilt(a_deal().paid(), ToStatus=code))
+        read, event = spoilt(a_deal().paid(), ToStatus=code)
+        shown = advise(adviser, read).suggestions[0].confidence
+        decide(adviser, read, event)
+        return shown
+
+    shown = [confidence_after_one(code) for code in range(10, 19)]
+    assert (shown[0], shown[-1]) == (0.5, 0.9)
+
+
+@pytest.mark.parametrize(
+    "written",
+    ["urn:user:{}".format, in_base64, lambda id: [id], lambda id: encode({"Key": id}).decode()],
+)
+def test_no_edit_uncovers_the_investors_id(adviser, written):
+    earn_trust(adviser, lambda: with_agent(written))
+    read, _ = spoilt(a_deal(), AgentUserId=written(INVESTOR), InvestorUserId=INVESTOR)
+    assert unattended(adviser, read) == [None, None]
+    assert INVESTOR.encode() not in encode([read.draft, advise(adviser, read).suggestions])
 
 
 def test_the_nearest_id_is_only_ever_suggested(adviser):
@@ -204,3 +356,10 @@ def test_on_the_benchmarks_faults_it_saves_decisions_and_repairs_nothing_wrongly
     alone, model = (e.total() for e in measure(7, 2_000, KINDS | LATER_KINDS, setups).values())
     assert (model["cases"], model["wrong"]) == (2_000, 0)
     assert model["decisions"] < alone["decisions"]
+
+
+@pytest.mark.parametrize(("wrong", "is_beaten"), [(0, False), (1, True)])
+def test_a_constant_with_fewer_decisions_is_beaten_only_if_it_repairs_wrongly(wrong, is_beaten):
+    totals = {name: Counter(decisions=40 if "model" in name else 100) for name in SETUPS}
+    totals["constant scorer, always sure"] = Counter(decisions=30, wrong=wrong)
+    assert all(targets_of(totals).values()) == is_beaten
