@@ -44,10 +44,4 @@ def run(suspects: int) -> list[float]:
 
 
 def _message(deal: Fact) -> Message:
-    return Message(
-        key=deal.accrual_id.encode(),
-        value=encode(payload(deal)),
-        headers=[],
-        timestamp_ms=0,
-        line=0,
-    )
+    return Message("created", deal.accrual_id.encode(), encode(payload(deal)))

@@ -106,7 +106,7 @@ def test_the_corrector_goes_on_when_the_model_fails_to_learn_or_score(office):
     learnt = f"SELECT count(*) FROM {lessons} WHERE symptom = 'ToStatus.number=9'"
     corrector.wait_for(lambda: database.value(learnt), "the other decision's lesson")
 
-    add_lesson("DealCompletedAt.no-offset", "offset:east")
+    add_lesson("DealCompletedAt.no-offset like 9-9-9T9:9:9", "read:as a date;offset:east")
     origin = office.spoil(new_deal(), DealCompletedAt="2026-01-15T12:00:00")
     office.case(origin, holds=lambda case: "the model failed on it" in str(case.doubts))
 
