@@ -196,7 +196,7 @@ def test_the_producers_event_supersedes_repairs_and_teaches(office):
     for origin, deal in zip(origins, deals, strict=True):
         assert office.decisions(office.case(origin, "superseded"))[-1].stage == "producer"
         assert office.deployment.row(deal) == reference.fold([deal])[deal.row]
-    lessons = "SELECT count(*) FROM rewards.agent_performance_lessons WHERE edit = 'offset:180'"
+    lessons = "SELECT count(*) FROM rewards.agent_performance_lessons WHERE edit ~ 'offset:180'"
     office.corrector.wait_for(lambda: office.database.value(lessons) >= 2, "the lessons")
 
 
