@@ -18,6 +18,7 @@ OTHER: Final = "other"  # in place of an edit, where none explains a decision
 # An edit is trusted once its record shows, with this confidence, that it is right this often.
 CONFIDENCE, ACCURACY = 0.95, 0.9
 _SHARE_FOR_AN_OFFER = 0.8
+_PRIOR_WEIGHT = 4
 _YOUNG = 3  # scores. A longer record mostly speaks for itself
 
 
@@ -37,9 +38,9 @@ class Tally(Struct, frozen=True):
     right: int = 0
     scored: int = 0
 
-    def confidence(self, prior: float = 0.5) -> float:
-        """That it is right next time. What was expected of it weighs as much as two decisions."""
-        return (self.right + 2 * prior) / (self.scored + 2)
+    def confidence(self, prior: float) -> float:
+        """That it is right next time. What was expected of it weighs as a few decisions."""
+        return (self.right + _PRIOR_WEIGHT * prior) / (self.scored + _PRIOR_WEIGHT)
 
     @property
     def lacking(self) -> int | None:
@@ -126,7 +127,8 @@ class Book:
 
     def confidence(self, symptom: str, prediction: str) -> float:
         """Its own record. While that is short, how such predictions began on other symptoms."""
-        prior = self._young[_family(prediction)].confidence()
+        young = self._young[_family(prediction)]
+        prior = (young.right + 1) / (young.scored + 2)  # Laplace's rule of succession
         return self[symptom].tally(prediction).confidence(prior)
 
     def __getitem__(self, symptom: str) -> Record:
@@ -138,8 +140,9 @@ class Book:
 
 
 def _family(prediction: str) -> str:
-    """An edit without its arguments, or a kind of guess."""
-    return prediction.partition(":")[0]
+    """All edits that may be applied are one family. So is each kind of guess."""
+    name, has_argument, _ = prediction.partition(":")
+    return "edit" if has_argument and " " not in name else name.partition(",")[0]
 
 
 def symptoms(draft: Draft) -> list[str]:

@@ -238,11 +238,10 @@ def alternatives(
     if readings or field not in (AGENT, TENANT, AMOUNT, CURRENCY):
         return [Alternative(value, edits.describe(edit), edit) for edit, value in readings]
     stated = {e[field]: e[KIND] for e in evidence.trusted_terms(draft.fields.get(ACCRUAL))}
+    own = draft.fields.get(KIND)
     warning = "" if draft.leaves_out(field) else ", though the message may state another"
     return [
-        Alternative(
-            value, f"as in the accrual's {kind}{warning}", f"{draft.fields.get(KIND)} {kind}"
-        )
+        Alternative(value, f"as in the accrual's {kind}{warning}", f"other fact, {own} {kind}")
         for value, kind in stated.items()
     ]
 
