@@ -205,12 +205,12 @@ class Cluster:
     def _offsets(
         self, partitions: Iterable[PartitionKey], spec: Any, isolation: IsolationLevel
     ) -> dict[PartitionKey, int]:
-        if not self._connected:
-            self._metadata()  # asked before it has a connection, librdkafka may stall for 3 s
+        wanted = {key: TopicPartition(*key) for key in partitions}
+        # The request names the leader's epoch, and a refusal doesn't make librdkafka look it up.
+        for topic in {topic for topic, _ in wanted}:
+            self._metadata(topic)
         replies = self._admin.list_offsets(
-            {TopicPartition(*key): spec for key in partitions},
-            isolation_level=isolation,
-            request_timeout=TIMEOUT,
+            dict.fromkeys(wanted.values(), spec), isolation_level=isolation, request_timeout=TIMEOUT
         )
         return {
             (asked.topic, asked.partition): _result(f"topic {asked.topic}", reply).offset
@@ -241,10 +241,10 @@ class Cluster:
         reply = self._admin.incremental_alter_configs([topic], request_timeout=TIMEOUT)[topic]
         return reply.exception() is None
 
-    def _metadata(self) -> ClusterMetadata:
+    def _metadata(self, topic: str | None = None) -> ClusterMetadata:
         admin = self._admin
         try:
-            metadata: ClusterMetadata = clients.ask("brokers", admin.list_topics, timeout=TIMEOUT)
+            metadata: ClusterMetadata = clients.ask("brokers", admin.list_topics, topic, TIMEOUT)
         except Unavailable as outage:
             admin.poll(0)  # brings the causes, and raises Fatal for a refused sign-in
             causes = list(self._causes) or ([] if self._connected else [_HUNG_UP])

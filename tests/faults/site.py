@@ -1,5 +1,6 @@
 """A deployment under steady traffic and a reader's eye, ready to have things go wrong."""
 
+import socket
 from contextlib import ExitStack, suppress
 from random import Random
 
@@ -52,9 +53,16 @@ class Site:
     def launch(self, processes=1, workers=1, **settings):
         self.settings |= settings
         self.workers = workers
-        self._addresses = ";".join(f"{HOST}:{free_port()}" for _ in range(processes))
+        self._addresses = ";".join(self._reserve_an_address() for _ in range(processes))
         self.processes = [None] * processes
         self.processes = [self._launch(number) for number in range(processes)]
+
+    def _reserve_an_address(self):
+        """A process listens only while its cluster forms. Later, others could take its port."""
+        holder = self._parts.enter_context(socket.socket())
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind((HOST, port := free_port()))
+        return f"{HOST}:{port}"
 
     def start(self, *shape, **settings):
         self.launch(*shape, **settings)

@@ -1,14 +1,19 @@
 """A dependency is away: the worker says so, stays alive, isn't ready, and comes back by itself."""
 
 import random
+from contextlib import suppress
 
 import pytest
 
+from dataflow.errors import Unavailable
+from dataflow.kafka.cluster import Cluster
+from dataflow.settings import KafkaSettings
 from dataflow.worker.retry import BACKOFF
 from tests.faults import catalogue, operations
 from tests.faults.site import probe
 from tests.support.events import created
 from tests.support.topics import Message
+from tests.support.waiting import wait_for
 
 CONSUMED = "rewards_perf_consumed_total"
 
@@ -141,3 +146,21 @@ def test_dead_letter_waits_for_a_deleted_dlq_to_be_made_again(deployment):
 
     worker.wait_for_log("recovered", dependency="dlq")
     assert [letter.origin for letter in topics.dead_letters()] == [origin]
+
+
+def test_offsets_can_be_asked_for_again_after_the_broker_has_restarted(kafka):
+    """Its partitions then have new leader epochs, and it refuses a client that names the old."""
+    kafka.create_topics("restarted")
+    settings, keys = KafkaSettings(kafka_brokers=kafka.brokers), [("restarted", 0)]
+
+    def answers(cluster):
+        with suppress(Unavailable):
+            return cluster.ends(keys) == {keys[0]: 0}
+
+    old = Cluster(settings)
+    wait_for(lambda: answers(old), "the topic")
+    with operations.down(kafka, cleanly=True):
+        pass
+    wait_for(lambda: answers(Cluster(settings)), "the broker")
+
+    assert any(answers(old) for _ in range(5))
