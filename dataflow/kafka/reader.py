@@ -16,8 +16,6 @@ _TUNING = {
     # The default, a second's pause whenever the queue is full, nearly halves our rate.
     "fetch.queue.backoff.ms": 5,
     "queued.max.messages.kbytes": 8_192,
-    # Larger answers each take new memory from the kernel. A message of any size still comes.
-    "fetch.max.bytes": 4 * 2**20,
 }
 _GONE = (KafkaError._AUTO_OFFSET_RESET, KafkaError._LOG_TRUNCATION)
 _POLICY_SECONDS = 60
